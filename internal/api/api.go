@@ -1,0 +1,121 @@
+// Package api serves the HTTP routes. The Functions host checks keys before a request gets here:
+// GET belongs to the function view, and POST to the function control.
+package api
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"log/slog"
+	"net/http"
+	"regexp"
+	"strconv"
+
+	"scaleroll/internal/funchost"
+	"scaleroll/internal/rollout"
+	"scaleroll/internal/status"
+)
+
+// Service is what the routes lead to.
+type Service interface {
+	Statuses(ctx context.Context) (status.Clusters, error)
+	Status(ctx context.Context, cluster string) (status.Cluster, error)
+	Plan(ctx context.Context, log *slog.Logger, cluster string) (status.Plan, error)
+	History(ctx context.Context, cluster, cursor string, limit int) (status.History, error)
+	Submit(ctx context.Context, log *slog.Logger, cluster string, req rollout.Request) (status.Cluster, error)
+}
+
+type server struct {
+	service Service
+	log     *slog.Logger
+}
+
+// New returns the handler for everything under /api/.
+func New(service Service, log *slog.Logger) http.Handler {
+	s := server{service, log}
+	mux := http.NewServeMux()
+	mux.Handle("/api/v1/clusters", route(s, http.MethodGet, http.StatusOK, s.statuses))
+	mux.Handle("/api/v1/clusters/{name}", route(s, http.MethodGet, http.StatusOK, s.status))
+	mux.Handle("/api/v1/clusters/{name}/plan", route(s, http.MethodGet, http.StatusOK, s.plan))
+	mux.Handle("/api/v1/clusters/{name}/history", route(s, http.MethodGet, http.StatusOK, s.history))
+	for _, command := range []rollout.Command{rollout.Roll, rollout.Pause, rollout.Resume, rollout.Abort, rollout.Retry} {
+		mux.Handle("/api/v1/clusters/{name}/"+string(command), route(s, http.MethodPost, http.StatusAccepted, s.submit(command)))
+	}
+	for _, command := range []string{"approve", "rollback", "skip"} {
+		mux.Handle("/api/v1/clusters/{name}/"+command, problem{Status: http.StatusNotFound, Detail: command + " is not available in this release"})
+	}
+	mux.Handle("/", problem{Status: http.StatusNotFound, Detail: "there is no such route; start at GET /api/v1/clusters"})
+	return mux
+}
+
+// Unavailable returns a handler that answers every request with the fault that keeps the app from working.
+func Unavailable(fault error) http.Handler {
+	return problem{Status: http.StatusServiceUnavailable, Reason: status.InvalidConfiguration, Detail: fault.Error()}
+}
+
+// route never logs the query or the headers, in which the function key travels.
+func route[T any](s server, method string, success int, serve func(*http.Request, *slog.Logger) (T, error)) http.HandlerFunc {
+	function := map[string]string{http.MethodGet: "view", http.MethodPost: "control"}[method]
+	return func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != method {
+			w.Header().Set("Allow", method)
+			problem{Status: http.StatusMethodNotAllowed, Detail: "this route takes " + method}.ServeHTTP(w, r)
+			return
+		}
+		log := funchost.Logger(s.log, function, r)
+		body, err := serve(r, log)
+		if err != nil {
+			p := problemOf(err)
+			log.Warn("request failed", "route", r.Pattern, "cluster", r.PathValue("name"), "status", p.Status, "error", p.Detail)
+			p.ServeHTTP(w, r)
+			return
+		}
+		write(w, success, "application/json", body)
+	}
+}
+
+func write[T any](w http.ResponseWriter, code int, contentType string, body T) {
+	w.Header().Set("Content-Type", contentType)
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(code)
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	_ = encoder.Encode(body) // only the connection can fail, and then nobody is listening
+}
+
+func (s server) statuses(r *http.Request, _ *slog.Logger) (status.Clusters, error) {
+	return s.service.Statuses(r.Context())
+}
+
+func (s server) status(r *http.Request, _ *slog.Logger) (status.Cluster, error) {
+	return s.service.Status(r.Context(), r.PathValue("name"))
+}
+
+func (s server) plan(r *http.Request, log *slog.Logger) (status.Plan, error) {
+	return s.service.Plan(r.Context(), log, r.PathValue("name"))
+}
+
+var cursorForm = regexp.MustCompile(`^(\d{19}-\d{20})?$`)
+
+func (s server) history(r *http.Request, _ *slog.Logger) (status.History, error) {
+	query := r.URL.Query()
+	limit, err := strconv.Atoi(cmp.Or(query.Get("limit"), "100"))
+	if err != nil || limit < 1 || limit > 500 {
+		return status.History{}, badRequest("limit must be a number from 1 to 500")
+	}
+	if !cursorForm.MatchString(query.Get("cursor")) {
+		return status.History{}, badRequest("cursor must be the value of next in an earlier page")
+	}
+	return s.service.History(r.Context(), r.PathValue("name"), query.Get("cursor"), limit)
+}
+
+func (s server) submit(command rollout.Command) func(*http.Request, *slog.Logger) (status.Cluster, error) {
+	return func(r *http.Request, log *slog.Logger) (status.Cluster, error) {
+		req, err := readRequest(r, command)
+		if err != nil {
+			return status.Cluster{}, err
+		}
+		return s.service.Submit(r.Context(), log, r.PathValue("name"), req)
+	}
+}

@@ -1,0 +1,47 @@
+package api
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+
+	"scaleroll/internal/reconcile"
+	"scaleroll/internal/rollout"
+	"scaleroll/internal/status"
+)
+
+// problem is an RFC 9457 problem document. It is an error, and the handler that answers with it.
+type problem struct {
+	Type   string        `json:"type"`
+	Title  string        `json:"title"`
+	Status int           `json:"status"`
+	Detail string        `json:"detail"`
+	Reason status.Reason `json:"reason,omitempty"`
+}
+
+func (p problem) Error() string { return p.Detail }
+
+func (p problem) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
+	p.Type, p.Title = "about:blank", http.StatusText(p.Status)
+	write(w, p.Status, "application/problem+json", p)
+}
+
+func badRequest(format string, args ...any) error {
+	return problem{Status: http.StatusBadRequest, Detail: fmt.Sprintf(format, args...)}
+}
+
+func problemOf(err error) problem {
+	if p, ok := errors.AsType[problem](err); ok {
+		return p
+	}
+	p := problem{Status: http.StatusServiceUnavailable, Detail: err.Error()} // the table, Azure or Kubernetes
+	if unknown, ok := errors.AsType[*reconcile.UnknownError](err); ok {
+		p.Status = http.StatusBadRequest
+		if unknown.Kind == "cluster" {
+			p.Status = http.StatusNotFound
+		}
+	} else if errors.As(err, new(rollout.NotNowError)) {
+		p.Status = http.StatusConflict
+	}
+	return p
+}

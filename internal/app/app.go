@@ -1,0 +1,141 @@
+// Package app is the one place that wires scaleroll together.
+package app
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+
+	"scaleroll/internal/api"
+	"scaleroll/internal/azure"
+	"scaleroll/internal/compute"
+	"scaleroll/internal/config"
+	"scaleroll/internal/events"
+	"scaleroll/internal/funchost"
+	"scaleroll/internal/kube"
+	"scaleroll/internal/reconcile"
+	"scaleroll/internal/rollout"
+	"scaleroll/internal/store"
+	"scaleroll/internal/target"
+)
+
+// invocation is well inside host.json's functionTimeout, at which the host
+// kills the whole process without a warning.
+const invocation = 8 * time.Minute
+
+// Options are the app's surroundings.
+type Options struct {
+	Getenv func(string) string
+	Log    *slog.Logger
+
+	// Each of these, if set, replaces what the settings would lead to.
+	Transport  http.RoundTripper
+	Credential azcore.TokenCredential
+	Store      *store.Store
+}
+
+// New returns the custom handler. It makes no call, and it cannot fail: an app that
+// exits is restarted until the host gives up, while one that answers can say what is wrong.
+func New(options Options) http.Handler {
+	log, mux := options.Log, http.NewServeMux()
+	runner, fault := newRunner(options)
+	if fault != nil {
+		log.Error("scaleroll cannot start any work", "error", fault)
+		mux.Handle("/api/", api.Unavailable(fault))
+	} else {
+		mux.Handle("/api/", api.New(runner, log))
+	}
+	if runner == nil {
+		// Failing would only make Event Grid delay later events. The first sweep after the fix reads everything.
+		for _, name := range []string{"event", "step", "sweep"} {
+			funchost.Handle(mux, log, name, func(_ context.Context, log *slog.Logger, _ []byte) error {
+				log.Error("invocation dropped", "error", fault)
+				return nil
+			})
+		}
+		return mux
+	}
+
+	funchost.Handle(mux, log, "event", func(ctx context.Context, log *slog.Logger, payload []byte) error {
+		return events.Handle(ctx, log, runner, payload)
+	})
+	funchost.Handle(mux, log, "step", func(ctx context.Context, log *slog.Logger, payload []byte) error {
+		var message store.Message
+		if json.Unmarshal(payload, &message) != nil || message.Cluster == "" {
+			return events.Handle(ctx, log, runner, payload) // Event Grid can deliver to the queue too
+		}
+		return runner.Step(ctx, log, message.Cluster)
+	})
+	funchost.Handle(mux, log, "sweep", func(ctx context.Context, log *slog.Logger, _ []byte) error {
+		return runner.Sweep(ctx, log)
+	})
+	return mux
+}
+
+// newRunner returns a runner even for a configuration that cannot be read, so that instances in flight finish.
+func newRunner(options Options) (*reconcile.Runner, error) {
+	settings, err := config.ReadSettings(options.Getenv)
+	if err != nil {
+		return nil, err
+	}
+	timing := rollout.NewTiming(settings.Speedup)
+	clientOptions := azcore.ClientOptions{Cloud: settings.Cloud}
+	if options.Transport != nil {
+		clientOptions.Transport = &http.Client{Transport: options.Transport}
+	}
+	if options.Credential == nil {
+		if options.Credential, err = azure.NewCredential(settings.Identity, clientOptions); err != nil {
+			return nil, err
+		}
+	}
+	clientOptions = azure.WithoutRetries(clientOptions, timing.Call)
+	if options.Store == nil {
+		opened, err := store.Open(settings.Storage, options.Credential, clientOptions)
+		if err != nil {
+			return nil, fmt.Errorf("AzureWebJobsStorage: %w", err)
+		}
+		options.Store = &opened
+	}
+	clientOptions.InsecureAllowCredentialWithHTTP = settings.Simulated
+	manager, err := compute.New(options.Credential, clientOptions)
+	if err != nil {
+		return nil, err
+	}
+
+	connector := kube.Connector{Getenv: options.Getenv, Credential: options.Credential, Timeout: timing.Call, Transport: options.Transport}
+	runner := &reconcile.Runner{
+		Store: options.Store, Azure: manager, StoreName: settings.Storage.ID(), Timing: timing, Invocation: invocation,
+		Connect: func(access rollout.Access) (reconcile.Kubernetes, error) { return connector.Connect(access) },
+	}
+	entries, err := config.Load(settings.Config, config.Options{CheckAccess: func(access rollout.Access) error {
+		_, err := connector.Connect(access)
+		return err
+	}})
+	for _, entry := range entries {
+		enrol(runner, entry, settings, options.Log.With("cluster", entry.Name))
+	}
+	return runner, err
+}
+
+func enrol(runner *reconcile.Runner, entry config.Entry, settings config.Settings, log *slog.Logger) {
+	if entry.Err != nil {
+		log.Error("the cluster's configuration is refused", "error", entry.Err)
+		runner.Broken = append(runner.Broken, reconcile.Broken{Name: entry.Name, Err: entry.Err})
+		return
+	}
+	cluster := entry.Cluster
+	if settings.ForceObserve && cluster.Mode != rollout.Observe {
+		cluster.Mode = rollout.Observe
+		cluster.Warnings = []string{"the mode is forced to observe, because development storage would give a real fleet a second lease; " +
+			"use the deployed app's storage account, or set SCALEROLL_ALLOW_DEVELOPMENT_STORAGE=true if no other scaleroll runs"}
+		log.Warn(cluster.Warnings[0])
+	}
+	cluster.Store, cluster.Timing = runner.StoreName, runner.Timing
+	cluster.Fingerprint = target.Digest(fmt.Sprintf("%+v", cluster))
+	runner.Clusters = append(runner.Clusters, cluster)
+}

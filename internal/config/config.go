@@ -1,0 +1,125 @@
+// Package config reads the app's settings and the clusters' configuration.
+package config
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"scaleroll/internal/rollout"
+)
+
+// Entry is one cluster of the configuration.
+type Entry struct {
+	rollout.Cluster
+	// Err, if set, says why the cluster is refused. Only its Name can then be relied on.
+	Err error
+
+	// setLines holds the line of each of Sets.
+	setLines []*yaml.Node
+}
+
+// Options are what a configuration is read against.
+type Options struct {
+	// Dir is where relative paths start.
+	Dir string
+	// CheckAccess, if set, tries a cluster's kubernetes key without making a call.
+	CheckAccess func(rollout.Access) error
+}
+
+// Load reads the value of SCALEROLL_CONFIG: a configuration, or the path of one.
+func Load(setting string, options Options) ([]Entry, error) {
+	if strings.ContainsAny(setting, "\n{") || strings.Contains(setting, "clusters:") {
+		return Parse("SCALEROLL_CONFIG", []byte(setting), options)
+	}
+	text, err := os.ReadFile(setting)
+	if err != nil {
+		return nil, fmt.Errorf("SCALEROLL_CONFIG: %w; set it to the configuration's YAML or JSON, or to the path of a file that holds it", err)
+	}
+	options.Dir = filepath.Dir(setting)
+	return Parse(setting, text, options)
+}
+
+// Parse reads a configuration in YAML or JSON. A fault within one cluster is that Entry's;
+// the error is for faults that leave no cluster to speak of.
+func Parse(source string, text []byte, options Options) ([]Entry, error) {
+	root, err := document(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", source, err)
+	}
+	top := &reader{source: source}
+	items := top.list(top.object(root, "clusters").required("clusters", "a list of clusters"))
+	if top.err == nil && len(items) == 0 {
+		top.fail(root, "lists no cluster; add one under clusters")
+	}
+	if top.err != nil {
+		return nil, top.err
+	}
+
+	entries := make([]Entry, len(items))
+	for i, item := range items {
+		r := &reader{source: source, options: options}
+		entries[i] = r.cluster(item)
+		entries[i].Name, entries[i].Err = cmp.Or(entries[i].Name, item.path), r.err
+	}
+	return refuseDuplicates(source, items, entries), nil
+}
+
+func document(text []byte) (value, error) {
+	var root, second yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
+		return value{}, errors.New("it is empty; add a list of clusters under the key clusters")
+	} else if err != nil {
+		return value{}, fmt.Errorf("%w; correct the syntax there (YAML is indented with spaces, and a / needs no backslash)", err)
+	}
+	if err := decoder.Decode(&second); !errors.Is(err, io.EOF) && (err != nil || second.Content[0].Tag != "!!null") {
+		return value{}, errors.New("it holds a second YAML document; remove the --- and list all clusters in one")
+	}
+	return value{node: root.Content[0]}, nil
+}
+
+// refuseDuplicates refuses every claimant of a name or a scale set, since neither is known to be the right one.
+func refuseDuplicates(source string, items []value, entries []Entry) []Entry {
+	type claim struct {
+		entry int
+		at    value
+	}
+	claims := map[string]claim{}
+	stake := func(key string, c claim, format string, name string) bool {
+		first, taken := claims[key]
+		if !taken {
+			claims[key] = c
+			return true
+		}
+		r := &reader{source: source}
+		r.fail(c.at, format, name, first.at.node.Line)
+		for _, i := range []int{first.entry, c.entry} {
+			entries[i].Err = cmp.Or(entries[i].Err, r.err)
+		}
+		return false
+	}
+
+	var repeated []int
+	for i, entry := range entries {
+		if !stake(strings.ToLower(entry.Name), claim{i, items[i]}, "the name %q is taken by the cluster on line %d; rename one of them", entry.Name) {
+			repeated = append(repeated, i)
+		}
+		for j, set := range entry.Sets {
+			at := value{node: entry.setLines[j], path: fmt.Sprintf("%s.scaleSets[%d]", items[i].path, j)}
+			stake(set.ID.Key(), claim{i, at}, "scale set %s is enrolled on line %d already; remove one of the two", set.ID.Name)
+		}
+	}
+	for _, i := range slices.Backward(repeated) {
+		entries = slices.Delete(entries, i, i+1)
+	}
+	return entries
+}

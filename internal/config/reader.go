@@ -1,0 +1,201 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/agnivade/levenshtein"
+	"go.yaml.in/yaml/v3"
+
+	"scaleroll/internal/rollout"
+)
+
+// value is a place in the document. Without a node, its key was not given.
+type value struct {
+	node *yaml.Node
+	path string
+}
+
+func (v value) given() bool { return v.node != nil }
+
+// reader walks the YAML tree, which keeps the line of every value. It remembers the
+// first fault and reads on, so its callers need no error checks.
+type reader struct {
+	source  string
+	options Options
+	err     error
+}
+
+func (r *reader) fail(at value, format string, args ...any) {
+	if r.err == nil {
+		r.err = fmt.Errorf("%s line %d: %s: %s", r.source, at.node.Line, cmp.Or(at.path, "the configuration"), fmt.Sprintf(format, args...))
+	}
+}
+
+// object is a mapping whose keys have been checked.
+type object struct {
+	r      *reader
+	at     value
+	fields map[string]value
+}
+
+// object reads a mapping with the known keys, in any letter case.
+func (r *reader) object(v value, known ...string) object {
+	o := object{r: r, at: v, fields: map[string]value{}}
+	if v.given() {
+		o.merge(v.node, known, 0)
+	}
+	return o
+}
+
+// merge adds the keys of a mapping that the object lacks, then those that it takes in with <<.
+func (o object) merge(node *yaml.Node, known []string, depth int) {
+	const maxDepth = 8 // an anchor can contain itself
+	switch node = resolve(node); {
+	case node.Tag == "!!null" || depth > 0 && o.r.err != nil:
+		return
+	case node.Kind != yaml.MappingNode:
+		o.r.fail(value{node, o.at.path}, "must be a mapping, with keys such as %s", known[0])
+		return
+	case depth > maxDepth:
+		o.r.fail(value{node, o.at.path}, "merges with << nest more than %d deep; write the keys out", maxDepth)
+		return
+	}
+
+	var merged []*yaml.Node
+	lines := map[string]int{}
+	for pair := range slices.Chunk(node.Content, 2) {
+		key, content := pair[0], resolve(pair[1])
+		name, isKnown := find(key.Value, known)
+		at := value{key, strings.TrimPrefix(o.at.path+"."+cmp.Or(name, strconv.Quote(key.Value)), ".")}
+		switch {
+		case key.Tag == "!!merge" && content.Kind == yaml.SequenceNode:
+			merged = append(merged, content.Content...)
+		case key.Tag == "!!merge":
+			merged = append(merged, content)
+		case !isKnown:
+			o.r.fail(value{key, o.at.path}, "unknown key %q; the nearest known key is %q", key.Value, nearest(key.Value, known))
+		case lines[name] != 0:
+			o.r.fail(at, "is set on line %d already; remove one of the two", lines[name])
+		default:
+			lines[name] = key.Line
+			if !o.fields[name].given() {
+				o.fields[name] = value{content, at.path}
+			}
+		}
+	}
+	for _, other := range merged {
+		o.merge(other, known, depth+1)
+	}
+}
+
+func resolve(node *yaml.Node) *yaml.Node { return cmp.Or(node.Alias, node) }
+
+// required returns the value of a key that must be given. what describes it.
+func (o object) required(key, what string) value {
+	if !o.fields[key].given() && o.at.given() {
+		o.r.fail(o.at, "the key %q is missing; add it, with %s", key, what)
+	}
+	return o.fields[key]
+}
+
+func (r *reader) list(v value) []value {
+	if !v.given() || v.node.Tag == "!!null" {
+		return nil
+	}
+	if v.node.Kind != yaml.SequenceNode {
+		r.fail(v, "must be a list; begin each item with a dash")
+		return nil
+	}
+	items := make([]value, len(v.node.Content))
+	for i, item := range v.node.Content {
+		items[i] = value{resolve(item), fmt.Sprintf("%s[%d]", v.path, i)}
+	}
+	return items
+}
+
+func (r *reader) text(v value) string {
+	switch {
+	case !v.given():
+		return ""
+	case v.node.Kind != yaml.ScalarNode:
+		r.fail(v, "must be a single value, not a list or a mapping")
+	case v.node.Tag == "!!null" || strings.TrimSpace(v.node.Value) == "":
+		r.fail(v, "has no value; give it one, or remove the key")
+	}
+	return strings.TrimSpace(v.node.Value)
+}
+
+// choice reads one of the words, in any letter case.
+func (r *reader) choice(v value, words ...string) string {
+	word, ok := find(r.text(v), words)
+	if !ok && v.given() {
+		r.fail(v, "%q is not known; use one of: %s", v.node.Value, strings.Join(words, ", "))
+	}
+	return word
+}
+
+func (r *reader) boolean(v value) bool {
+	word := r.text(v)
+	if _, yes := find(word, []string{"true", "yes", "on"}); yes {
+		return true
+	}
+	if _, no := find(word, []string{"false", "no", "off"}); !no {
+		r.fail(v, "%q is neither true nor false; use one of the two", word)
+	}
+	return false
+}
+
+func (r *reader) duration(v value) time.Duration {
+	word := r.text(v)
+	d, err := time.ParseDuration(strings.ToLower(word))
+	if _, numberErr := strconv.ParseFloat(word, 64); err != nil && numberErr == nil {
+		r.fail(v, "%s has no unit; write %[1]ss for seconds or %[1]sm for minutes", word)
+	} else if err != nil || d < 0 {
+		r.fail(v, "%q is not a duration; write one like 30s, 15m or 1h30m", word)
+	}
+	return d
+}
+
+func (r *reader) timeout(v value) time.Duration {
+	d := r.duration(v)
+	if d == 0 {
+		r.fail(v, "a timeout of zero would fail at once; give a duration such as 15m")
+	}
+	return d
+}
+
+// amount reads a number from least up, or a percentage.
+func (r *reader) amount(v value, least int) rollout.Amount {
+	digits, percent := strings.CutSuffix(r.text(v), "%")
+	n, err := strconv.Atoi(strings.TrimSpace(digits))
+	if err != nil || n < least || percent && n > 100 {
+		r.fail(v, "%q is neither a whole number from %d up nor a percentage such as 20%%", v.node.Value, least)
+	}
+	return rollout.Amount{Value: n, Percent: percent}
+}
+
+// unbuilt refuses a feature by name: ignoring it would roll machines in a way that nobody asked for.
+func (r *reader) unbuilt(v value, what, instead string) {
+	r.fail(v, "%s is not available in this release; %s", what, instead)
+}
+
+func find(word string, known []string) (string, bool) {
+	for _, candidate := range known {
+		if strings.EqualFold(word, candidate) {
+			return candidate, true
+		}
+	}
+	return "", false
+}
+
+func nearest(word string, known []string) string {
+	distance := func(candidate string) int {
+		return levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(candidate))
+	}
+	return slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
+}

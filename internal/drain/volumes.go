@@ -1,0 +1,41 @@
+package drain
+
+import (
+	"fmt"
+	"slices"
+
+	"scaleroll/internal/fleet"
+)
+
+// AttachedDisks names the disks that have yet to leave the node. A detach is itself a write
+// to the instance, and a disk caught in a reimage cannot follow its pod.
+// The disks of pods that stay were never going to leave, and are not named.
+func AttachedDisks(node string, pods []fleet.Pod, storage fleet.Storage) []string {
+	var disks []string
+	for _, attachment := range storage.Attachments {
+		keeps := func(pod fleet.Pod) bool { return stays(pod) && slices.Contains(pod.Claims, attachment.Claim) }
+		switch {
+		case attachment.Node != node, slices.ContainsFunc(pods, keeps):
+		case attachment.Claim == "":
+			disks = append(disks, attachment.Volume)
+		default:
+			disks = append(disks, fmt.Sprintf("%s (claim %s)", attachment.Volume, attachment.Claim))
+		}
+	}
+	slices.Sort(disks)
+	return disks
+}
+
+// LocalClaims names the claims whose data a wipe of the node would destroy,
+// whether or not a pod uses them at present.
+func LocalClaims(node string, pods []fleet.Pod, storage fleet.Storage) []string {
+	var claims []string
+	for _, volume := range storage.LocalVolumes {
+		mounts := func(pod fleet.Pod) bool { return slices.Contains(pod.Claims, volume.Claim) }
+		if slices.Contains(volume.Nodes, node) || slices.ContainsFunc(pods, mounts) {
+			claims = append(claims, volume.Claim)
+		}
+	}
+	slices.Sort(claims)
+	return claims
+}

@@ -1,0 +1,102 @@
+// Package events turns Event Grid events into wakes.
+//
+// An event is a hint. It carries no resource and arrives twice, late or never, so all that
+// is taken from it is which resource to look at. Its data, which names people, is never read.
+package events
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"regexp"
+	"strings"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/messaging"
+	"github.com/Azure/azure-sdk-for-go/sdk/messaging/eventgrid/azeventgrid"
+
+	"scaleroll/internal/fleet"
+)
+
+// Waker calls for a look at the clusters that a resource concerns, and returns their names.
+type Waker interface {
+	WakeScaleSet(ctx context.Context, id fleet.SetID) ([]string, error)
+	WakeUsers(ctx context.Context, definition string) ([]string, error)
+}
+
+// Handle acts on one event or an array of them, in the Event Grid or the CloudEvents schema.
+// It fails only if a wake could not be stored, since no redelivery mends a malformed event.
+func Handle(ctx context.Context, log *slog.Logger, waker Waker, payload []byte) error {
+	batch := []json.RawMessage{payload}
+	if bytes.HasPrefix(bytes.TrimSpace(payload), []byte("[")) && json.Unmarshal(payload, &batch) != nil {
+		log.Warn("malformed event dropped", "error", "it is not JSON")
+		return nil
+	}
+	var errs []error
+	for _, raw := range batch {
+		e, err := decode(raw)
+		if err != nil {
+			log.Warn("malformed event dropped", "error", err)
+			continue
+		}
+		woken, err := e.wake(ctx, waker)
+		log := log.With("eventId", fleet.Excerpt(e.id), "eventType", fleet.Excerpt(e.kind), "subject", fleet.Excerpt(e.subject))
+		switch {
+		case err != nil:
+			errs = append(errs, err)
+		case len(woken) == 0:
+			log.Info("unrelated event ignored")
+		default:
+			log.Info("event received", "clusters", woken)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+type event struct{ id, kind, subject string }
+
+// decode returns errors of its own wording, because the decoders' can quote the event.
+func decode(raw []byte) (event, error) {
+	var schema struct {
+		SpecVersion string `json:"specversion"`
+	}
+	if json.Unmarshal(raw, &schema) != nil {
+		return event{}, errors.New("it is not a JSON object")
+	}
+	if schema.SpecVersion != "" {
+		var cloud messaging.CloudEvent
+		if json.Unmarshal(raw, &cloud) != nil || cloud.Subject == nil {
+			return event{}, errors.New("it is not a CloudEvent with id, source, type, subject and a valid time")
+		}
+		return event{cloud.ID, cloud.Type, *cloud.Subject}, nil
+	}
+	var grid azeventgrid.Event
+	if json.Unmarshal(raw, &grid) != nil || grid.EventType == nil || grid.Subject == nil {
+		return event{}, errors.New("it is not an Event Grid event with eventType, subject and a valid eventTime")
+	}
+	return event{*cmp.Or(grid.ID, new("")), *grid.EventType, *grid.Subject}, nil
+}
+
+const group = `(?i)^/subscriptions/([^/]+)/resourcegroups/([^/]+)/providers/microsoft\.compute`
+
+var (
+	// A failed or cancelled write may have changed its resource too. Actions, such as a rollout's own, change no target.
+	changes  = regexp.MustCompile(`(?i)^microsoft\.resources\.resource(write|delete)`)
+	scaleSet = regexp.MustCompile(group + `/virtualmachinescalesets/([^/]+)(/extensions/[^/]+)?/?$`)
+	version  = regexp.MustCompile(group + `/galleries/[^/]+/images/[^/]+(/versions/[^/]+/?)$`)
+)
+
+func (e event) wake(ctx context.Context, waker Waker) ([]string, error) {
+	if !changes.MatchString(e.kind) {
+		return nil, nil
+	}
+	if m := scaleSet.FindStringSubmatch(e.subject); m != nil {
+		return waker.WakeScaleSet(ctx, fleet.SetID{Subscription: m[1], ResourceGroup: m[2], Name: m[3]})
+	}
+	if m := version.FindStringSubmatch(e.subject); m != nil {
+		return waker.WakeUsers(ctx, strings.TrimSuffix(e.subject, m[3]))
+	}
+	return nil, nil
+}

@@ -1,0 +1,113 @@
+package fleet
+
+import (
+	"slices"
+	"time"
+)
+
+// Mark is one change that scaleroll makes to a node and later undoes.
+type Mark string
+
+// The marks of a node that is out of service.
+const (
+	OutOfLoadBalancer Mark = "load-balancer"
+	Cordon            Mark = "cordon"
+	NoScaleDown       Mark = "scale-down"
+)
+
+// AllMarks returns every mark that a node carries before it is drained.
+func AllMarks() []Mark { return []Mark{OutOfLoadBalancer, Cordon, NoScaleDown} }
+
+// Node is a Kubernetes node.
+type Node struct {
+	Name            string
+	ResourceVersion string
+	ProviderID      string
+	KubeletVersion  string
+	Labels          map[string]string
+	ControlPlane    bool
+
+	// Ready outlives a dead kubelet by about 50 seconds.
+	Ready bool
+	// Unreachable is true once the control plane has noticed the kubelet's silence.
+	Unreachable bool
+	// ShutDown is true while the cloud controller's shutdown taints are on the node.
+	ShutDown bool
+	BootID   string
+	// Heartbeat is on the node's clock, so it is compared only with an earlier Heartbeat.
+	Heartbeat time.Time
+
+	// Marks are in effect on the node, whoever set them.
+	Marks []Mark
+	// Owner names the store whose scaleroll holds the node, and Owned the marks that it set.
+	Owner string
+	Owned []Mark
+}
+
+// Has reports whether the mark is in effect.
+func (n Node) Has(m Mark) bool { return slices.Contains(n.Marks, m) }
+
+// Pod is a pod that is bound to a node.
+type Pod struct {
+	Namespace string
+	Name      string
+	UID       string
+	Node      string
+
+	// DaemonSet is namespace/name of the pod's DaemonSet, if it has one that still exists.
+	DaemonSet string
+	// Bare is true if nothing would make the pod again elsewhere.
+	Bare      bool
+	Mirror    bool
+	LocalData bool
+	// Claims holds namespace/name of each PersistentVolumeClaim.
+	Claims  []string
+	Budgets []Budget
+
+	Ready    bool
+	Pending  bool
+	Finished bool
+	// GoneBy is the end of a terminating pod's grace period, and otherwise zero.
+	GoneBy time.Time
+}
+
+// String returns namespace/name.
+func (p Pod) String() string { return p.Namespace + "/" + p.Name }
+
+// Budget is the status of a PodDisruptionBudget.
+type Budget struct {
+	Name    string
+	Allowed int
+	// SparesUnready is true if the budget lets a pod that is not ready go at present.
+	SparesUnready bool
+}
+
+// NodeView is one node with what runs on it.
+type NodeView struct {
+	// Node is nil when the cluster has no node of that name.
+	Node *Node
+	Pods []Pod
+	// DaemonSets holds namespace/name of every DaemonSet in the cluster.
+	DaemonSets []string
+}
+
+// Storage is the cluster's persistent storage, as far as it ties data to nodes.
+type Storage struct {
+	Attachments  []Attachment
+	LocalVolumes []LocalVolume
+}
+
+// Attachment is a disk that is attached to a node, or not yet detached from it.
+type Attachment struct {
+	Node   string
+	Volume string
+	// Claim is namespace/name, or empty if the volume has none.
+	Claim string
+}
+
+// LocalVolume is a bound local or hostPath PersistentVolume.
+type LocalVolume struct {
+	Claim string
+	// Nodes are those that its affinity selects. A hostPath volume may have none.
+	Nodes []string
+}

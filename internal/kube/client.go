@@ -1,0 +1,123 @@
+// Package kube reads nodes, pods and volumes, marks nodes and evicts pods, through client-go.
+package kube
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/rest"
+
+	"scaleroll/internal/fleet"
+)
+
+// The API groups that scaleroll uses.
+const (
+	core         = "/api/v1"
+	apps         = "/apis/apps/v1"
+	coordination = "/apis/coordination.k8s.io/v1"
+	policy       = "/apis/policy/v1"
+	storage      = "/apis/storage.k8s.io/v1"
+)
+
+// Client is a connection to one API server.
+//
+// It uses the REST client, because the typed ones cannot turn off their retries:
+// one eviction could then take 100 s, and arrive long after its deadline.
+type Client struct {
+	rest *rest.RESTClient
+	// credential names what to renew after a 401.
+	credential string
+}
+
+// New returns a client for a configuration. It makes no call.
+func New(config *rest.Config, credential string) (*Client, error) {
+	scheme := runtime.NewScheme()
+	groups := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, coordinationv1.AddToScheme, policyv1.AddToScheme, storagev1.AddToScheme)
+	utilruntime.Must(groups.AddToScheme(scheme))
+
+	config = rest.CopyConfig(config)
+	config.GroupVersion = &corev1.SchemeGroupVersion
+	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	config.UserAgent = "scaleroll"
+	config.QPS = -1                           // the callers pace themselves
+	config.WarningHandler = rest.NoWarnings{} // they would go to stderr, which the host logs as errors
+	client, err := rest.RESTClientFor(config)
+	return &Client{rest: client, credential: credential}, err
+}
+
+func (c *Client) request(verb, group, resource string) *rest.Request {
+	return c.rest.Verb(verb).AbsPath(group).Resource(resource).MaxRetries(0)
+}
+
+// get reads one object, and reports false if there is none.
+func (c *Client) get(ctx context.Context, doing string, request *rest.Request, into runtime.Object) (bool, error) {
+	err := request.Do(ctx).Into(into)
+	// A proxy's 404 is no word of the API server's.
+	if apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) {
+		return false, nil
+	}
+	return err == nil, c.classify(doing, err)
+}
+
+// page is a pointer to a list type.
+type page[L any] interface {
+	*L
+	runtime.Object
+	metav1.ListInterface
+}
+
+// list passes each page of a collection to use, so that a large one is never in memory whole.
+func list[L any, P page[L]](ctx context.Context, c *Client, group, resource, fieldSelector string, use func(P)) error {
+	for next := ""; ; {
+		request := c.request("GET", group, resource).Param("limit", "500")
+		if fieldSelector != "" {
+			request.Param("fieldSelector", fieldSelector)
+		}
+		if next != "" {
+			request.Param("continue", next)
+		}
+		items := P(new(L))
+		if err := request.Do(ctx).Into(items); err != nil {
+			return c.classify("list "+resource, err)
+		}
+		use(items)
+		if next = items.GetContinue(); next == "" {
+			return nil
+		}
+	}
+}
+
+// classify turns an error into a *fleet.Failure, and nil into nil.
+func (c *Client) classify(doing string, err error) error {
+	if err == nil {
+		return nil
+	}
+	failure := *fleet.AsFailure(err)
+	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		seconds, _ := apierrors.SuggestsClientDelay(err)
+		failure = fleet.Failure{
+			Kind: fleet.KindOfStatus(int(refusal.ErrStatus.Code)), Code: string(refusal.ErrStatus.Reason),
+			Message: fleet.Excerpt(refusal.ErrStatus.Message), RetryAfter: time.Duration(seconds) * time.Second,
+		}
+		if failure.Kind == fleet.Unauthenticated {
+			failure.Message = "the API server does not accept " + cmp.Or(c.credential, "the credential")
+		}
+	}
+	failure.Doing = "Kubernetes: " + doing
+	return &failure
+}
+
+func qualified(namespace, name string) string { return namespace + "/" + name }

@@ -1,0 +1,181 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"path"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	azpolicy "github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"golang.org/x/oauth2"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/client-go/transport"
+
+	"scaleroll/internal/fleet"
+	"scaleroll/internal/rollout"
+)
+
+// Connector makes clients. It reads only what an Access names: never KUBECONFIG,
+// the home folder or a pod's service account.
+type Connector struct {
+	Getenv     func(string) string
+	Credential azcore.TokenCredential
+	Timeout    time.Duration
+	// Transport, if set, replaces the network.
+	Transport http.RoundTripper
+}
+
+// Connect returns a client for one cluster. It makes no call.
+func (c Connector) Connect(access rollout.Access) (*Client, error) {
+	config, scope, err := c.configure(access)
+	if err != nil {
+		return nil, &fleet.Failure{Kind: fleet.Unauthenticated, Message: err.Error()}
+	}
+	credential := "the credential in " + source(access)
+	if scope != "" {
+		credential = "the Entra token for " + scope
+		// The token is kept until it expires or the API server answers 401.
+		config.Wrap(transport.ResettableTokenSourceWrapTransport(transport.NewCachedTokenSource(entraTokens{c, scope})))
+	}
+	config.Timeout = c.Timeout
+	if c.Transport != nil {
+		config.Transport, config.TLSClientConfig = c.Transport, rest.TLSClientConfig{}
+	}
+	client, err := New(config, credential)
+	if err != nil {
+		return nil, &fleet.Failure{Kind: fleet.Unauthenticated, Message: fmt.Sprintf("%s cannot be used: %v", source(access), err)}
+	}
+	return client, nil
+}
+
+func source(access rollout.Access) string {
+	switch {
+	case access.Kubeconfig != "":
+		return "kubeconfig " + access.Kubeconfig
+	case access.KubeconfigSetting != "":
+		return "setting " + access.KubeconfigSetting
+	default:
+		return "the ca of " + access.Server
+	}
+}
+
+// configure returns the REST configuration, and the Entra scope if tokens are to be fetched in process.
+func (c Connector) configure(access rollout.Access) (config *rest.Config, scope string, err error) {
+	if access.Server != "" {
+		config = &rest.Config{Host: access.Server}
+		if strings.Contains(access.CA, "-----BEGIN") {
+			config.CAData = []byte(access.CA)
+		} else {
+			config.CAFile = access.CA
+		}
+		return config, defaultScope(access.EntraScope), nil
+	}
+
+	kubeconfig, err := c.load(access)
+	if err != nil {
+		return nil, "", err
+	}
+	if kubeconfig.CurrentContext == "" && len(kubeconfig.Contexts) == 1 {
+		for kubeconfig.CurrentContext = range kubeconfig.Contexts {
+		}
+	}
+	current := kubeconfig.Contexts[kubeconfig.CurrentContext]
+	if current == nil {
+		return nil, "", fmt.Errorf("%s has no usable current-context; choose one with kubectl config use-context", source(access))
+	}
+	if user := kubeconfig.AuthInfos[current.AuthInfo]; user != nil {
+		if scope, err = takeOverLogin(user); err != nil {
+			return nil, "", fmt.Errorf("%s: %w", source(access), err)
+		}
+	}
+	config, err = clientcmd.NewNonInteractiveClientConfig(*kubeconfig, kubeconfig.CurrentContext, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	switch {
+	case clientcmd.IsEmptyConfig(err):
+		return nil, "", fmt.Errorf("%s names no server in its current context; add the cluster to it", source(access))
+	case err != nil:
+		return nil, "", fmt.Errorf("%s: %w", source(access), err)
+	case scope != "" && !rest.IsConfigTransportTLS(*config):
+		return nil, "", fmt.Errorf("%s would send an Entra token over plain HTTP; use an https server", source(access))
+	}
+	return config, scope, nil
+}
+
+func (c Connector) load(access rollout.Access) (*clientcmdapi.Config, error) {
+	var kubeconfig *clientcmdapi.Config
+	var err error
+	if access.Kubeconfig != "" {
+		if kubeconfig, err = clientcmd.LoadFromFile(access.Kubeconfig); err == nil {
+			err = clientcmd.ResolveLocalPaths(kubeconfig)
+		}
+	} else if text := c.Getenv(access.KubeconfigSetting); text != "" {
+		kubeconfig, err = clientcmd.Load([]byte(text))
+	} else {
+		return nil, fmt.Errorf("%s is empty; put the kubeconfig's text in it", source(access))
+	}
+
+	if unreadable, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, fmt.Errorf("%s cannot be read: %w; correct the path", source(access), unreadable.Err)
+	}
+	if err != nil {
+		// The parser's own words can quote the file, and the file holds secrets.
+		where := cmp.Or(yamlLine.FindString(err.Error()), "its structure")
+		return nil, fmt.Errorf("%s is not a kubeconfig (see %s); write it again with kubectl config view --minify --flatten", source(access), where)
+	}
+	return kubeconfig, nil
+}
+
+var yamlLine = regexp.MustCompile(`line \d+`)
+
+// takeOverLogin removes kubelogin from a user, since a function app has neither that binary
+// nor a browser, and returns the scope that it would have asked for.
+func takeOverLogin(user *clientcmdapi.AuthInfo) (scope string, err error) {
+	if provider := user.AuthProvider; provider != nil && provider.Name == "azure" && provider.Config["apiserver-id"] != "" {
+		user.AuthProvider = nil
+		return defaultScope(provider.Config["apiserver-id"]), nil
+	}
+	if user.Exec == nil {
+		return "", nil
+	}
+	command := strings.ToLower(path.Base(strings.ReplaceAll(user.Exec.Command, `\`, "/")))
+	if strings.TrimSuffix(command, ".exe") != "kubelogin" {
+		return "", nil
+	}
+	for i, arg := range user.Exec.Args {
+		id, joined := strings.CutPrefix(arg, "--server-id=")
+		if arg == "--server-id" && i+1 < len(user.Exec.Args) {
+			id, joined = user.Exec.Args[i+1], true
+		}
+		if joined {
+			user.Exec = nil
+			return defaultScope(id), nil
+		}
+	}
+	return "", errors.New("its kubelogin command has no --server-id; add the application ID of the API server")
+}
+
+// defaultScope turns an application ID into a scope, and leaves a scope as it is.
+func defaultScope(id string) string { return strings.TrimSuffix(id, "/.default") + "/.default" }
+
+type entraTokens struct {
+	connector Connector
+	scope     string
+}
+
+func (t entraTokens) Token() (*oauth2.Token, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), t.connector.Timeout)
+	defer cancel()
+	token, err := t.connector.Credential.GetToken(ctx, azpolicy.TokenRequestOptions{Scopes: []string{t.scope}})
+	if err != nil {
+		return nil, err
+	}
+	return &oauth2.Token{AccessToken: token.Token, Expiry: token.ExpiresOn}, nil
+}

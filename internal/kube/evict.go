@@ -1,0 +1,93 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"scaleroll/internal/drain"
+	"scaleroll/internal/fleet"
+)
+
+// Evict asks each pod to go, once, and returns those that were turned down. It waits for none of them.
+func (c *Client) Evict(ctx context.Context, pods []fleet.Pod) ([]drain.Blocker, error) {
+	return c.evictAll(ctx, pods, false)
+}
+
+// Rehearse tries the cordon and the evictions as a dry run, and returns the pods that would not go.
+func (c *Client) Rehearse(ctx context.Context, name string, rules drain.Rules) ([]drain.Blocker, error) {
+	view, err := c.Node(ctx, name)
+	if err != nil || view.Node == nil {
+		return nil, err
+	}
+	cordon := newPatch("")
+	cordon.set(fleet.Cordon, true)
+	if err := c.patchNode(ctx, "try to cordon", name, cordon, true); err != nil {
+		return nil, err
+	}
+	pass := drain.Sort(*view.Node, view.Pods, rules, time.Now())
+	refused, err := c.evictAll(ctx, pass.Evict, true)
+	return append(pass.Barred, refused...), err
+}
+
+func (c *Client) evictAll(ctx context.Context, pods []fleet.Pod, dryRun bool) ([]drain.Blocker, error) {
+	refusals := make([]drain.Blocker, len(pods))
+	var group errgroup.Group
+	group.SetLimit(8)
+	for i, pod := range pods {
+		group.Go(func() error {
+			why, err := c.evict(ctx, pod, dryRun)
+			refusals[i] = drain.Blocker{Pod: pod.String(), Why: why}
+			return err
+		})
+	}
+	err := group.Wait()
+	return slices.DeleteFunc(refusals, func(b drain.Blocker) bool { return b.Why == "" }), err
+}
+
+// evict returns why the pod may not go, or an error if the fault is not the pod's.
+func (c *Client) evict(ctx context.Context, pod fleet.Pod, dryRun bool) (string, error) {
+	// By UID, since a StatefulSet's next pod has the same name and may be on another node by now.
+	eviction := policyv1.Eviction{
+		TypeMeta:      metav1.TypeMeta{APIVersion: "policy/v1", Kind: "Eviction"},
+		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
+		DeleteOptions: metav1.NewPreconditionDeleteOptions(pod.UID),
+	}
+	request := c.request("POST", core, "pods").Namespace(pod.Namespace).Name(pod.Name).SubResource("eviction")
+	if dryRun {
+		// As a parameter, not in the options, so that admission webhooks are told too.
+		request.Param("dryRun", metav1.DryRunAll)
+	}
+	body, err := json.Marshal(eviction)
+	if err != nil {
+		return "", err
+	}
+	err = request.SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body).Do(ctx).Error()
+
+	refusal, answered := errors.AsType[*apierrors.StatusError](err)
+	switch {
+	case err == nil, apierrors.IsNotFound(err), apierrors.IsConflict(err), apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+		return "", nil // going, gone, or about to go with its namespace
+	case !answered, apierrors.IsUnauthorized(err), apierrors.IsUnexpectedServerError(err):
+		return "", c.classify("evict pod "+pod.String(), err)
+	case dryRun && apierrors.IsBadRequest(err) && strings.Contains(err.Error(), "does not support dry run"):
+		return "", nil // only the real eviction can tell
+	}
+	if cause, ok := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); ok {
+		return fleet.Excerpt(cause.Message), nil
+	}
+	if apierrors.IsForbidden(err) && strings.Contains(err.Error(), `cannot create resource "pods/eviction"`) {
+		return "", c.classify("evict pod "+pod.String(), err)
+	}
+	return fleet.Excerpt(refusal.ErrStatus.Message), nil
+}

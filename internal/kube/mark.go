@@ -1,0 +1,101 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"scaleroll/internal/fleet"
+)
+
+// A node carries the list of what scaleroll changed on it, written in the same patch as the
+// changes. So no crash can part a mark from the knowledge of whose it is.
+const (
+	ownerAnnotation       = "scaleroll/owner"
+	marksAnnotation       = "scaleroll/marks"
+	noScaleDownAnnotation = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+)
+
+// nodePatch is a JSON merge patch. A nil value removes its key.
+type nodePatch struct {
+	Metadata struct {
+		// ResourceVersion makes the patch conditional, which shuts out a former holder.
+		ResourceVersion string             `json:"resourceVersion,omitempty"`
+		Labels          map[string]*string `json:"labels,omitempty"`
+		Annotations     map[string]*string `json:"annotations,omitempty"`
+	} `json:"metadata"`
+	Spec struct {
+		Unschedulable *bool `json:"unschedulable,omitempty"`
+	} `json:"spec,omitzero"`
+}
+
+func newPatch(resourceVersion string) *nodePatch {
+	var patch nodePatch
+	patch.Metadata.ResourceVersion = resourceVersion
+	patch.Metadata.Labels, patch.Metadata.Annotations = map[string]*string{}, map[string]*string{}
+	return &patch
+}
+
+func (p *nodePatch) set(mark fleet.Mark, on bool) {
+	var text *string
+	if on {
+		text = new("true")
+	}
+	switch mark {
+	case fleet.OutOfLoadBalancer:
+		p.Metadata.Labels[corev1.LabelNodeExcludeBalancers] = text
+	case fleet.Cordon:
+		p.Spec.Unschedulable = &on
+	case fleet.NoScaleDown:
+		p.Metadata.Annotations[noScaleDownAnnotation] = text
+	}
+}
+
+// Mark sets those of the marks that the node lacks, if it is still as it was read.
+// A mark that someone else has set stays theirs.
+func (c *Client) Mark(ctx context.Context, node fleet.Node, owner string, marks []fleet.Mark) error {
+	patch := newPatch(node.ResourceVersion)
+	var owned []string
+	for _, mark := range fleet.AllMarks() {
+		adds := slices.Contains(marks, mark) && !node.Has(mark)
+		if adds {
+			patch.set(mark, true)
+		}
+		if adds || node.Owner == owner && slices.Contains(node.Owned, mark) {
+			owned = append(owned, string(mark))
+		}
+	}
+	patch.Metadata.Annotations[ownerAnnotation], patch.Metadata.Annotations[marksAnnotation] = &owner, new(strings.Join(owned, ","))
+	return c.patchNode(ctx, "mark", node.Name, patch, false)
+}
+
+// Unmark undoes the marks that the node lists as scaleroll's, if it is still as it was read.
+func (c *Client) Unmark(ctx context.Context, node fleet.Node) error {
+	patch := newPatch(node.ResourceVersion)
+	for _, mark := range node.Owned {
+		patch.set(mark, false)
+	}
+	patch.Metadata.Annotations[ownerAnnotation], patch.Metadata.Annotations[marksAnnotation] = nil, nil
+	return c.patchNode(ctx, "release", node.Name, patch, false)
+}
+
+func (c *Client) patchNode(ctx context.Context, verb, name string, patch *nodePatch, dryRun bool) error {
+	body, err := json.Marshal(patch)
+	if err != nil {
+		return err
+	}
+	request := c.request("PATCH", core, "nodes").Name(name).SetHeader("Content-Type", string(types.MergePatchType)).Body(body)
+	if dryRun {
+		request.Param("dryRun", metav1.DryRunAll)
+	}
+	err = c.classify(verb+" node "+name, request.Do(ctx).Error())
+	if fleet.IsKind(err, fleet.NotFound) {
+		fleet.AsFailure(err).Kind = fleet.Conflict // a deleted node is not as it was read either
+	}
+	return err
+}

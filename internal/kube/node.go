@@ -1,0 +1,82 @@
+package kube
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"scaleroll/internal/fleet"
+)
+
+// Nodes lists all nodes. Their Heartbeat is the status's, which can be minutes old.
+func (c *Client) Nodes(ctx context.Context) ([]fleet.Node, error) {
+	var nodes []fleet.Node
+	err := list(ctx, c, core, "nodes", "", func(page *corev1.NodeList) {
+		for i := range page.Items {
+			nodes = append(nodes, node(&page.Items[i]))
+		}
+	})
+	return nodes, err
+}
+
+// Node reads one node with its pods.
+func (c *Client) Node(ctx context.Context, name string) (fleet.NodeView, error) {
+	var view fleet.NodeView
+	// The node comes first: a list of pods that was made before the cordon was seen could lack one.
+	var object corev1.Node
+	found, err := c.get(ctx, "read node "+name, c.request("GET", core, "nodes").Name(name), &object)
+	if err != nil {
+		return view, err
+	}
+	if found {
+		view.Node = new(node(&object))
+		// A kubelet renews its lease every 10 s, but repeats its status only every 5 min.
+		var lease coordinationv1.Lease
+		request := c.request("GET", coordination, "leases").Namespace(corev1.NamespaceNodeLease).Name(name)
+		if _, err := c.get(ctx, "read the lease of node "+name, request, &lease); err != nil {
+			return view, err
+		}
+		if renewed := lease.Spec.RenewTime; renewed != nil && renewed.After(view.Node.Heartbeat) {
+			view.Node.Heartbeat = renewed.UTC()
+		}
+	}
+	if view.DaemonSets, err = c.daemonSets(ctx); err != nil {
+		return view, err
+	}
+	view.Pods, err = c.pods(ctx, name, view.DaemonSets, nil)
+	return view, err
+}
+
+func node(object *corev1.Node) fleet.Node {
+	labelled := func(label string) bool { _, ok := object.Labels[label]; return ok }
+	found := fleet.Node{
+		Name: object.Name, ResourceVersion: object.ResourceVersion, ProviderID: object.Spec.ProviderID, Labels: object.Labels,
+		KubeletVersion: object.Status.NodeInfo.KubeletVersion, BootID: object.Status.NodeInfo.BootID,
+		ControlPlane: labelled("node-role.kubernetes.io/control-plane") || labelled("node-role.kubernetes.io/master") || labelled("node-role.kubernetes.io/etcd"),
+		ShutDown: slices.ContainsFunc(object.Spec.Taints, func(taint corev1.Taint) bool {
+			return taint.Key == "node.cloudprovider.kubernetes.io/shutdown" || taint.Key == corev1.TaintNodeOutOfService
+		}),
+		Owner: object.Annotations[ownerAnnotation],
+	}
+	for _, condition := range object.Status.Conditions {
+		if condition.Type == corev1.NodeReady {
+			found.Ready, found.Unreachable = condition.Status == corev1.ConditionTrue, condition.Status == corev1.ConditionUnknown
+			found.Heartbeat = condition.LastHeartbeatTime.UTC()
+		}
+	}
+	_, shielded := object.Annotations[noScaleDownAnnotation]
+	inEffect := map[fleet.Mark]bool{fleet.OutOfLoadBalancer: labelled(corev1.LabelNodeExcludeBalancers), fleet.Cordon: object.Spec.Unschedulable, fleet.NoScaleDown: shielded}
+	owned := strings.Split(object.Annotations[marksAnnotation], ",")
+	for _, mark := range fleet.AllMarks() {
+		if inEffect[mark] {
+			found.Marks = append(found.Marks, mark)
+		}
+		if slices.Contains(owned, string(mark)) {
+			found.Owned = append(found.Owned, mark)
+		}
+	}
+	return found
+}

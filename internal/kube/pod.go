@@ -1,0 +1,121 @@
+package kube
+
+import (
+	"context"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"scaleroll/internal/fleet"
+)
+
+// Pods lists the pods of all nodes, each with the budgets that select it.
+func (c *Client) Pods(ctx context.Context) ([]fleet.Pod, error) {
+	daemonSets, err := c.daemonSets(ctx)
+	if err != nil {
+		return nil, err
+	}
+	budgets, err := c.budgets(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return c.pods(ctx, "", daemonSets, budgets)
+}
+
+// pods lists the pods of one node, or with an empty name of all nodes.
+func (c *Client) pods(ctx context.Context, node string, daemonSets []string, budgets map[string][]budget) ([]fleet.Pod, error) {
+	selector := ""
+	if node != "" {
+		selector = fields.OneTermEqualSelector("spec.nodeName", node).String()
+	}
+	var pods []fleet.Pod
+	err := list(ctx, c, core, "pods", selector, func(page *corev1.PodList) {
+		for i := range page.Items {
+			if object := &page.Items[i]; object.Spec.NodeName != "" {
+				pods = append(pods, pod(object, daemonSets, budgets[object.Namespace]))
+			}
+		}
+	})
+	return pods, err
+}
+
+func pod(object *corev1.Pod, daemonSets []string, budgets []budget) fleet.Pod {
+	_, mirror := object.Annotations[corev1.MirrorPodAnnotationKey]
+	found := fleet.Pod{
+		Namespace: object.Namespace, Name: object.Name, UID: string(object.UID), Node: object.Spec.NodeName, Mirror: mirror,
+		Pending:  object.Status.Phase == corev1.PodPending,
+		Finished: object.Status.Phase == corev1.PodSucceeded || object.Status.Phase == corev1.PodFailed,
+		Ready: slices.ContainsFunc(object.Status.Conditions, func(c corev1.PodCondition) bool {
+			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+		}),
+	}
+	if object.DeletionTimestamp != nil {
+		found.GoneBy = object.DeletionTimestamp.UTC()
+	}
+	switch controller := metav1.GetControllerOf(object); {
+	case controller == nil:
+		found.Bare = true
+	case controller.Kind != "DaemonSet":
+	case controller.APIVersion != appsv1.SchemeGroupVersion.String(), slices.Contains(daemonSets, qualified(object.Namespace, controller.Name)):
+		// Another group's DaemonSet cannot be looked up, and would put an evicted pod straight back.
+		found.DaemonSet = qualified(object.Namespace, controller.Name)
+	default:
+		found.Bare = true // its DaemonSet is gone
+	}
+	for _, volume := range object.Spec.Volumes {
+		switch {
+		case volume.EmptyDir != nil:
+			found.LocalData = true
+		case volume.PersistentVolumeClaim != nil:
+			found.Claims = append(found.Claims, qualified(object.Namespace, volume.PersistentVolumeClaim.ClaimName))
+		case volume.Ephemeral != nil:
+			found.Claims = append(found.Claims, qualified(object.Namespace, object.Name+"-"+volume.Name))
+		}
+	}
+	for _, b := range budgets {
+		if b.selector.Matches(labels.Set(object.Labels)) {
+			found.Budgets = append(found.Budgets, b.Budget)
+		}
+	}
+	return found
+}
+
+func (c *Client) daemonSets(ctx context.Context) ([]string, error) {
+	var names []string
+	err := list(ctx, c, apps, "daemonsets", "", func(page *appsv1.DaemonSetList) {
+		for i := range page.Items {
+			names = append(names, qualified(page.Items[i].Namespace, page.Items[i].Name))
+		}
+	})
+	return names, err
+}
+
+type budget struct {
+	fleet.Budget
+	selector labels.Selector
+}
+
+// budgets lists the PodDisruptionBudgets by namespace.
+func (c *Client) budgets(ctx context.Context) (map[string][]budget, error) {
+	budgets := map[string][]budget{}
+	err := list(ctx, c, policy, "poddisruptionbudgets", "", func(page *policyv1.PodDisruptionBudgetList) {
+		for i := range page.Items {
+			object := &page.Items[i]
+			selector, err := metav1.LabelSelectorAsSelector(object.Spec.Selector)
+			if err != nil {
+				continue // the API server passes over it too
+			}
+			unready, status := object.Spec.UnhealthyPodEvictionPolicy, object.Status
+			budgets[object.Namespace] = append(budgets[object.Namespace], budget{selector: selector, Budget: fleet.Budget{
+				Name: qualified(object.Namespace, object.Name), Allowed: int(status.DisruptionsAllowed),
+				SparesUnready: unready != nil && *unready == policyv1.AlwaysAllow || status.CurrentHealthy >= status.DesiredHealthy && status.DesiredHealthy > 0,
+			}})
+		}
+	})
+	return budgets, err
+}

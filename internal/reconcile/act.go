@@ -1,0 +1,76 @@
+package reconcile
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"scaleroll/internal/fleet"
+	"scaleroll/internal/rollout"
+)
+
+// perform makes the changes of a stored decision.
+func (l *link) perform(ctx context.Context, actions []rollout.Action, sendBy time.Time) []rollout.Outcome {
+	outcomes := make([]rollout.Outcome, len(actions))
+	each(len(actions), func(i int) {
+		outcome := &outcomes[i]
+		outcome.Action = actions[i]
+		if err := l.change(ctx, outcome, sendBy); err != nil {
+			outcome.Failure = fleet.AsFailure(err)
+			logFailure(l.log, "a change was not confirmed", err)
+		}
+	})
+	return outcomes
+}
+
+func (l *link) change(ctx context.Context, outcome *rollout.Outcome, sendBy time.Time) (err error) {
+	if rows, ok := outcome.Change.(rollout.WriteRows); ok {
+		return l.writeRows(ctx, rows) // guarded by their ETags, and as many as a fleet has instances
+	}
+
+	// A successor assumes that nothing leaves after the deadline. The context also covers
+	// the time that a credential takes to get its token.
+	if !now().Before(sendBy) {
+		return &fleet.Failure{Kind: fleet.Unsent, Message: "a change was not sent, because its deadline had passed"}
+	}
+	ctx, cancel := context.WithDeadline(ctx, sendBy)
+	defer cancel()
+
+	switch change := outcome.Change.(type) {
+	case rollout.CallAzure:
+		outcome.Receipt, err = l.Azure.Send(ctx, change.Verb, change.Instance)
+		return err
+	case rollout.PinImage:
+		outcome.Receipt, err = l.Azure.Pin(ctx, change.Set, change.Image, change.ETag)
+		return err
+	}
+
+	kubernetes, err := l.kubernetes()
+	if err != nil {
+		return err
+	}
+	switch change := outcome.Change.(type) {
+	case rollout.MarkNode:
+		return kubernetes.Mark(ctx, change.Node, change.Owner, change.Marks)
+	case rollout.UnmarkNode:
+		return kubernetes.Unmark(ctx, change.Node)
+	case rollout.EvictPods:
+		outcome.Refused, err = kubernetes.Evict(ctx, change.Pods)
+		return err
+	}
+	panic(fmt.Sprintf("unknown change %T", outcome.Change))
+}
+
+func (l *link) writeRows(ctx context.Context, rows rollout.WriteRows) error {
+	var group errgroup.Group
+	group.SetLimit(concurrency)
+	for vmID, row := range rows.Put {
+		group.Go(func() error { return l.Store.PutRow(ctx, l.cluster.Name, vmID, row) })
+	}
+	for vmID, row := range rows.Delete {
+		group.Go(func() error { return l.Store.DeleteRow(ctx, l.cluster.Name, vmID, row) })
+	}
+	return group.Wait()
+}

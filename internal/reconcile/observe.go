@@ -1,0 +1,105 @@
+package reconcile
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"scaleroll/internal/drain"
+	"scaleroll/internal/fleet"
+	"scaleroll/internal/rollout"
+)
+
+// link is one invocation's way to one cluster.
+type link struct {
+	*Runner
+	cluster    rollout.Cluster
+	log        *slog.Logger
+	kubernetes func() (Kubernetes, error)
+}
+
+func (r *Runner) link(cluster rollout.Cluster, log *slog.Logger) *link {
+	connect := sync.OnceValues(func() (Kubernetes, error) { return r.Connect(cluster.Place.Kubernetes) })
+	return &link{Runner: r, cluster: cluster, log: log, kubernetes: connect}
+}
+
+// observe makes the reads side by side, and puts each answer or failure into seen.
+func (l *link) observe(ctx context.Context, seen *rollout.Observation, reads []rollout.Read) {
+	puts := make([]func(), len(reads))
+	each(len(reads), func(i int) { puts[i] = l.read(ctx, seen, reads[i]) })
+	for _, put := range puts {
+		put()
+	}
+}
+
+// read makes one read, and returns the function that files it.
+func (l *link) read(ctx context.Context, seen *rollout.Observation, read rollout.Read) func() {
+	switch r := read.(type) {
+	case rollout.ReadModel:
+		return take(&seen.Models, r, func() (rollout.Model, error) { return l.model(ctx, r.Set) })
+	case rollout.ReadInstances:
+		return take(&seen.Instances, r, func() ([]fleet.Instance, error) { return l.Azure.Instances(ctx, r.Set) })
+	case rollout.ReadInstance:
+		return take(&seen.Instance, r, func() (*fleet.Instance, error) { return l.Azure.Instance(ctx, r.Set, r.ID) })
+	case rollout.ReadOperation:
+		return take(&seen.Operations, r, func() (fleet.Operation, error) { return l.Azure.Operation(ctx, r.URL) })
+	case rollout.ReadNodes:
+		return take(&seen.Nodes, r, via(l, func(k Kubernetes) ([]fleet.Node, error) { return k.Nodes(ctx) }))
+	case rollout.ReadPods:
+		return take(&seen.Pods, r, via(l, func(k Kubernetes) ([]fleet.Pod, error) { return k.Pods(ctx) }))
+	case rollout.ReadNode:
+		return take(&seen.Node, r, via(l, func(k Kubernetes) (fleet.NodeView, error) { return k.Node(ctx, r.Name) }))
+	case rollout.ReadStorage:
+		return take(&seen.Storage, r, via(l, func(k Kubernetes) (fleet.Storage, error) { return k.Storage(ctx, r.Node) }))
+	case rollout.ReadRehearsal:
+		return take(&seen.Rehearsals, r, via(l, func(k Kubernetes) ([]drain.Blocker, error) { return k.Rehearse(ctx, r.Node, r.Rules) }))
+	case rollout.ReadRows:
+		return take(&seen.Rows, r, func() (map[string]rollout.Row, error) { return l.Store.Rows(ctx, l.cluster.Name) })
+	case rollout.ReadRow:
+		return take(&seen.Row, r, func() (rollout.Row, error) { return l.Store.Row(ctx, l.cluster.Name, r.VMID) })
+	}
+	panic(fmt.Sprintf("unknown read %T", read))
+}
+
+func (l *link) model(ctx context.Context, id fleet.SetID) (rollout.Model, error) {
+	set, err := l.Azure.ScaleSet(ctx, id)
+	if err != nil {
+		return rollout.Model{}, err
+	}
+	catalog, err := l.Azure.Catalog(ctx, set)
+	return rollout.Model{Set: set, Catalog: catalog, CatalogFailure: fleet.AsFailure(err)}, nil
+}
+
+func take[R comparable, V any](into *rollout.Readings[R, V], read R, get func() (V, error)) func() {
+	reading := rollout.Reading[V]{At: now()}
+	if value, err := get(); err != nil {
+		reading.Failure = fleet.AsFailure(err)
+	} else {
+		reading.Value = value
+	}
+	return func() { into.Put(read, reading) }
+}
+
+// via binds a call to the cluster's API server.
+func via[V any](l *link, call func(Kubernetes) (V, error)) func() (V, error) {
+	return func() (value V, err error) {
+		kubernetes, err := l.kubernetes()
+		if err != nil {
+			return value, err
+		}
+		return call(kubernetes)
+	}
+}
+
+// each calls do for 0 to n-1, side by side.
+func each(n int, do func(int)) {
+	var group errgroup.Group
+	group.SetLimit(concurrency)
+	for i := range n {
+		group.Go(func() error { do(i); return nil })
+	}
+	_ = group.Wait() // do returns no error
+}

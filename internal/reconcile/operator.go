@@ -1,0 +1,180 @@
+package reconcile
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+
+	"scaleroll/internal/fleet"
+	"scaleroll/internal/rollout"
+	"scaleroll/internal/status"
+)
+
+// UnknownError names something that a request refers to and the configuration does not have.
+type UnknownError struct {
+	// Kind is "cluster" or "scale set".
+	Kind, Name string
+	Known      []string
+}
+
+func (e *UnknownError) Error() string {
+	return fmt.Sprintf("there is no %s %q; the configuration has: %s", e.Kind, e.Name, fleet.Few(e.Known, ", "))
+}
+
+// Statuses describes every cluster, from the table alone.
+func (r *Runner) Statuses(ctx context.Context) (status.Clusters, error) {
+	records, err := r.Store.Records(ctx)
+	if err != nil {
+		return status.Clusters{}, err
+	}
+	names := r.names()
+	for _, name := range slices.Sorted(maps.Keys(records)) {
+		if !r.knows(name) && len(records[name].Value.Flights) > 0 {
+			names = append(names, name)
+		}
+	}
+	all := status.Clusters{Clusters: []status.Cluster{}}
+	for _, name := range names {
+		all.Clusters = append(all.Clusters, r.describe(name, records[strings.ToLower(name)]))
+	}
+	return all, nil
+}
+
+// Status describes one cluster, from the table alone.
+func (r *Runner) Status(ctx context.Context, name string) (status.Cluster, error) {
+	rec, err := r.Store.Load(ctx, name)
+	if err != nil && !fleet.IsKind(err, fleet.Unreadable) {
+		return status.Cluster{}, err
+	}
+	if !r.knows(name) && len(rec.Flights) == 0 {
+		return status.Cluster{}, r.unknown(name)
+	}
+	return r.describe(name, rollout.Reading[rollout.Record]{Value: rec, Failure: fleet.AsFailure(err)}), nil
+}
+
+func (r *Runner) describe(name string, rec rollout.Reading[rollout.Record]) status.Cluster {
+	cluster, valid := r.configured(name)
+	s := rec.Value.Status(cluster)
+	switch {
+	case !valid:
+		why := "The cluster has left the configuration with instances in flight. Put it back to have a failed one repaired."
+		if err := r.broken(name); err != nil {
+			why = err.Error()
+		}
+		s.State, s.Reason, s.Message = status.Halted, status.InvalidConfiguration, why
+	case rec.Failure != nil:
+		s.State, s.Reason, s.Message = status.Halted, status.UnreadableState, rec.Failure.Error()
+	}
+	return s
+}
+
+// Plan reads the cluster and says what a rollout would do. It takes no lease and changes nothing.
+func (r *Runner) Plan(ctx context.Context, log *slog.Logger, name string) (status.Plan, error) {
+	cluster, err := r.usable(name)
+	if err != nil {
+		return status.Plan{}, err
+	}
+	rec, err := r.Store.Load(ctx, name)
+	if err != nil {
+		return status.Plan{}, err
+	}
+	var seen rollout.Observation
+	for link := r.link(cluster, log); ; {
+		plan, reads, err := rollout.Plan(rec, cluster, seen, now())
+		if len(reads) == 0 {
+			return plan, err
+		}
+		link.observe(ctx, &seen, reads)
+	}
+}
+
+// History returns one page of a cluster's audit trail.
+func (r *Runner) History(ctx context.Context, name, cursor string, limit int) (status.History, error) {
+	if !r.knows(name) {
+		return status.History{}, r.unknown(name)
+	}
+	// Entries that wait in the record go first, so the page never lags behind the status.
+	// An unreadable record has none, and should not hide the history.
+	rec, _ := r.Store.Load(ctx, name)
+	for _, entry := range rec.Outbox {
+		if err := r.Store.Append(ctx, name, entry); err != nil {
+			return status.History{}, err
+		}
+	}
+	return r.Store.History(ctx, name, cursor, limit)
+}
+
+// Submit stores an operator's request, and returns the status that follows from it.
+func (r *Runner) Submit(ctx context.Context, log *slog.Logger, name string, req rollout.Request) (status.Cluster, error) {
+	cluster, err := r.usable(name)
+	if err != nil {
+		return status.Cluster{}, err
+	}
+	var sets []string
+	for _, set := range cluster.Sets {
+		sets = append(sets, set.ID.Name)
+	}
+	if req.ScaleSet != "" && !containsFold(sets, req.ScaleSet) {
+		return status.Cluster{}, &UnknownError{Kind: "scale set", Name: req.ScaleSet, Known: sets}
+	}
+
+	req.ID, req.At = rand.Text(), now()
+	rec, err := r.update(ctx, name, func(rec rollout.Record) (rollout.Record, bool, error) {
+		next, err := rec.Apply(cluster, req)
+		return next, rec.LastRequest != req.ID, err
+	})
+	if err != nil {
+		return status.Cluster{}, err
+	}
+	log = log.With("cluster", cluster.Name)
+	log.Info("request stored", "step", req.Command, "reason", req.Reason)
+	if err := r.Store.Enqueue(ctx, cluster.Name, 0); err != nil {
+		logFailure(log, "the request waits for the sweep", err)
+	}
+	return rec.Status(cluster), nil
+}
+
+func (r *Runner) usable(name string) (rollout.Cluster, error) {
+	cluster, valid := r.configured(name)
+	if valid {
+		return cluster, nil
+	}
+	if err := r.broken(name); err != nil {
+		return cluster, rollout.NotNowError(err.Error())
+	}
+	return cluster, r.unknown(name)
+}
+
+func (r *Runner) broken(name string) error {
+	for _, broken := range r.Broken {
+		if strings.EqualFold(broken.Name, name) {
+			return broken.Err
+		}
+	}
+	return nil
+}
+
+func (r *Runner) names() []string {
+	var names []string
+	for _, cluster := range r.Clusters {
+		names = append(names, cluster.Name)
+	}
+	for _, broken := range r.Broken {
+		names = append(names, broken.Name)
+	}
+	return names
+}
+
+func (r *Runner) knows(name string) bool { return containsFold(r.names(), name) }
+
+func (r *Runner) unknown(name string) error {
+	return &UnknownError{Kind: "cluster", Name: name, Known: r.names()}
+}
+
+func containsFold(names []string, name string) bool {
+	return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(other, name) })
+}

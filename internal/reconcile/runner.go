@@ -1,0 +1,110 @@
+// Package reconcile runs the loop around rollout.Decide, under the cluster's lease. It holds no policy.
+package reconcile
+
+import (
+	"context"
+	"log/slog"
+	"strings"
+	"time"
+
+	"scaleroll/internal/drain"
+	"scaleroll/internal/fleet"
+	"scaleroll/internal/rollout"
+	"scaleroll/internal/status"
+)
+
+// Store keeps records, rows and history, and carries messages to a later invocation.
+// Cluster names are compared without case. A write on an outdated ETag fails as a fleet.Conflict.
+type Store interface {
+	// Load returns the zero record if none is stored.
+	Load(ctx context.Context, cluster string) (rollout.Record, error)
+	// Save writes the record on its ETag, and returns the new one.
+	Save(ctx context.Context, cluster string, rec rollout.Record) (string, error)
+	// Records returns all records by lower-case name. One that is unreadable has a Failure.
+	Records(ctx context.Context) (map[string]rollout.Reading[rollout.Record], error)
+
+	Rows(ctx context.Context, cluster string) (map[string]rollout.Row, error)
+	Row(ctx context.Context, cluster, vmID string) (rollout.Row, error)
+	PutRow(ctx context.Context, cluster, vmID string, row rollout.Row) error
+	DeleteRow(ctx context.Context, cluster, vmID string, row rollout.Row) error
+
+	// Append adds an entry to the history, unless it is there already.
+	Append(ctx context.Context, cluster string, entry status.Entry) error
+	History(ctx context.Context, cluster, cursor string, limit int) (status.History, error)
+
+	Enqueue(ctx context.Context, cluster string, delay time.Duration) error
+}
+
+// Azure is the part of Resource Manager that a rollout needs. No method retries.
+type Azure interface {
+	ScaleSet(ctx context.Context, id fleet.SetID) (fleet.ScaleSet, error)
+	Catalog(ctx context.Context, set fleet.ScaleSet) (fleet.Catalog, error)
+	Instances(ctx context.Context, set fleet.SetID) ([]fleet.Instance, error)
+	// Instance returns nil if there is no such instance.
+	Instance(ctx context.Context, set fleet.SetID, id string) (*fleet.Instance, error)
+	Operation(ctx context.Context, url string) (fleet.Operation, error)
+
+	Send(ctx context.Context, verb fleet.Verb, instance fleet.Instance) (fleet.Receipt, error)
+	Pin(ctx context.Context, set fleet.SetID, image fleet.Image, etag string) (fleet.Receipt, error)
+}
+
+// Kubernetes is the part of an API server that a rollout needs. No method retries.
+type Kubernetes interface {
+	Nodes(ctx context.Context) ([]fleet.Node, error)
+	Pods(ctx context.Context) ([]fleet.Pod, error)
+	Node(ctx context.Context, name string) (fleet.NodeView, error)
+	// Storage covers one node, or with an empty name all of them.
+	Storage(ctx context.Context, node string) (fleet.Storage, error)
+	Rehearse(ctx context.Context, node string, rules drain.Rules) ([]drain.Blocker, error)
+
+	Mark(ctx context.Context, node fleet.Node, owner string, marks []fleet.Mark) error
+	Unmark(ctx context.Context, node fleet.Node) error
+	Evict(ctx context.Context, pods []fleet.Pod) ([]drain.Blocker, error)
+}
+
+// Runner serves the configured clusters. It keeps nothing between calls,
+// so any number of them can share a store.
+type Runner struct {
+	Store Store
+	Azure Azure
+	// Connect is called once for each invocation, so a replaced credential is picked up.
+	Connect func(rollout.Access) (Kubernetes, error)
+
+	Clusters []rollout.Cluster
+	// Broken lists the clusters whose configuration was refused.
+	Broken []Broken
+	// StoreName and Timing are those of every cluster.
+	StoreName string
+	Timing    rollout.Timing
+	// Invocation is how long one Step may work before it hands over to the next.
+	Invocation time.Duration
+}
+
+// Broken is a cluster whose configuration was refused.
+type Broken struct {
+	Name string
+	Err  error
+}
+
+// concurrency bounds the calls that one invocation has under way.
+const concurrency = 16
+
+// configured returns a cluster's configuration. If it reports false, only the name and
+// what all clusters share are set.
+func (r *Runner) configured(name string) (rollout.Cluster, bool) {
+	for _, cluster := range r.Clusters {
+		if strings.EqualFold(cluster.Name, name) {
+			return cluster, true
+		}
+	}
+	return rollout.Cluster{Name: name, Store: r.StoreName, Timing: r.Timing}, false
+}
+
+// now is the wall clock alone. The monotonic one can stand still while a machine is suspended,
+// and stored times have none.
+func now() time.Time { return time.Now().UTC() }
+
+func logFailure(log *slog.Logger, message string, err error) {
+	failure := fleet.AsFailure(err)
+	log.Warn(message, "error", failure.Error(), "code", failure.Code, "requestId", failure.RequestID)
+}

@@ -1,0 +1,113 @@
+package reconcile
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+
+	"scaleroll/internal/fleet"
+	"scaleroll/internal/rollout"
+)
+
+// WakeScaleSet calls for a look at the cluster that has this scale set, and returns its name.
+func (r *Runner) WakeScaleSet(ctx context.Context, id fleet.SetID) ([]string, error) {
+	var names []string
+	for _, cluster := range r.Clusters {
+		if slices.ContainsFunc(cluster.Sets, func(set rollout.Set) bool { return set.ID.Key() == id.Key() }) {
+			names = append(names, cluster.Name)
+		}
+	}
+	return names, forEach(ctx, names, r.wake)
+}
+
+// WakeUsers calls for a look at each cluster that may use an image definition, and returns their names.
+func (r *Runner) WakeUsers(ctx context.Context, definition string) ([]string, error) {
+	records, err := r.Store.Records(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, cluster := range r.Clusters {
+		if records[strings.ToLower(cluster.Name)].Value.MayUse(cluster, definition) {
+			names = append(names, cluster.Name)
+		}
+	}
+	return names, forEach(ctx, names, r.wake)
+}
+
+func (r *Runner) wake(ctx context.Context, name string) error {
+	_, err := r.update(ctx, name, func(rec rollout.Record) (rollout.Record, bool, error) {
+		rec, changed := rec.Wake(now())
+		return rec, changed, nil
+	})
+	if fleet.IsKind(err, fleet.Unreadable) {
+		return nil // status reports it, and a failing event would delay other clusters' events
+	}
+	if err != nil {
+		return err
+	}
+	return r.Store.Enqueue(ctx, name, 0)
+}
+
+// Sweep sends a message for every cluster that is overdue or has never been looked at. It reads only the table.
+func (r *Runner) Sweep(ctx context.Context, log *slog.Logger) error {
+	records, err := r.Store.Records(ctx)
+	if err != nil {
+		return err
+	}
+	for _, cluster := range r.Clusters {
+		name := strings.ToLower(cluster.Name)
+		records[name] = rollout.Reading[rollout.Record]{Value: records[name].Value, Failure: records[name].Failure}
+	}
+	var due []string
+	for _, name := range slices.Sorted(maps.Keys(records)) {
+		rec := records[name]
+		if cluster, runs := rec.Value.Governing(r.configured(name)); runs && rec.Failure == nil && rec.Value.Due(cluster, now()) {
+			due = append(due, cluster.Name)
+		}
+	}
+	if len(due) > 0 {
+		log.Info("clusters are due", "clusters", due)
+	}
+	return forEach(ctx, due, func(ctx context.Context, name string) error { return r.Store.Enqueue(ctx, name, 0) })
+}
+
+// update changes a record without holding its lease. change must be safe to apply twice,
+// since a write that lost its reply is tried again.
+func (r *Runner) update(ctx context.Context, name string, change func(rollout.Record) (rollout.Record, bool, error)) (rollout.Record, error) {
+	for failures := 0; ; {
+		rec, err := r.Store.Load(ctx, name)
+		if err != nil {
+			return rec, err
+		}
+		rec, changed, err := change(rec)
+		if err != nil || !changed {
+			return rec, err
+		}
+		rec.WriteID = rand.Text()
+		if _, err = r.Store.Save(ctx, name, rec); err == nil {
+			return rec, nil
+		}
+		if !fleet.IsKind(err, fleet.Conflict) {
+			if failures++; failures == 2 {
+				return rec, err
+			}
+		}
+	}
+}
+
+// forEach serves the clusters side by side. One failure does not keep the others from their turn.
+func forEach(ctx context.Context, names []string, do func(context.Context, string) error) error {
+	errs := make([]error, len(names))
+	each(len(names), func(i int) {
+		if err := do(ctx, names[i]); err != nil {
+			errs[i] = fmt.Errorf("wake cluster %s: %w", names[i], err)
+		}
+	})
+	return errors.Join(errs...)
+}

@@ -1,0 +1,76 @@
+package rollout
+
+import (
+	"slices"
+
+	"scaleroll/internal/status"
+)
+
+// gate is one reason for a scale set with work to do not to start it.
+// Every trigger ends in the same survey, so a gate holds for all of them.
+type gate func(*look, *census, *pool) (outlook, bool)
+
+// gates are tried in order. The first that is shut gives the reason.
+var gates = []gate{gateRefusal, gateHalt, gatePause, gateImage, gateAbort, gateMode, gateBackwards}
+
+func (l *look) shut(c *census, p *pool) (outlook, bool) {
+	for _, g := range gates {
+		if result, shut := g(l, c, p); shut {
+			return result, true
+		}
+	}
+	return outlook{}, false
+}
+
+func gateRefusal(l *look, c *census, _ *pool) (outlook, bool) {
+	if c.refusal == nil {
+		return outlook{}, false
+	}
+	return outlook{*c.refusal, l.timing.Idle}, true
+}
+
+func gateHalt(l *look, _ *census, _ *pool) (outlook, bool) {
+	if l.rec.Halt == nil {
+		return outlook{}, false
+	}
+	return outlook{note(status.Halted, l.rec.Halt.Reason, "%s", l.rec.Halt.Message), l.timing.Idle}, true
+}
+
+func gatePause(l *look, _ *census, _ *pool) (outlook, bool) {
+	return outlook{note(status.Paused, status.PausedByRequest, "Nothing starts until resume."), l.timing.Idle}, l.rec.Pause != nil
+}
+
+func gateImage(l *look, _ *census, p *pool) (outlook, bool) {
+	if failure := p.model.CatalogFailure; failure != nil {
+		return outlook{trouble(failure), max(l.timing.Recheck, failure.RetryAfter)}, true
+	}
+	return l.imageNotReady(p, p.choice.Hold), p.choice.Hold != ""
+}
+
+// imageNotReady looks again soon: the end of a replication raises no event that can be relied on.
+func (l *look) imageNotReady(p *pool, why string) outlook {
+	return outlook{waiting(status.ImageNotReady, "Scale set %s: %s. scaleroll goes on by itself once that changes.", p.ID.Name, why), l.timing.Recheck}
+}
+
+func gateAbort(l *look, _ *census, p *pool) (outlook, bool) {
+	n := note(status.Idle, status.Aborted, "The rollout of %s to scale set %s was aborted. A roll or a new target starts another.", p.target.Image, p.ID.Name)
+	return outlook{n, l.timing.Idle}, isFor(l.rec.set(p.ID).Aborted, p.target)
+}
+
+func gateMode(l *look, _ *census, p *pool) (outlook, bool) {
+	if l.cluster.Mode == Observe {
+		return outlook{note(status.Idle, status.ObserveOnly, "%s. In observe mode nothing is changed; the plan shows what would be.", p.lag()), l.timing.Idle}, true
+	}
+	return outlook{waiting(status.AwaitingRoll, "%s. In manual mode it waits for a roll.", p.lag()), l.timing.Idle}, l.cluster.Mode == Manual && !p.asked
+}
+
+// gateBackwards keeps the exclusion or deletion of a version from downgrading a fleet unasked.
+func gateBackwards(l *look, _ *census, p *pool) (outlook, bool) {
+	ahead := p.model.Set.Model.Image
+	if i := slices.IndexFunc(p.members, func(m *member) bool { return m.Image.Newer(p.target.Image) }); i >= 0 {
+		ahead = p.members[i].Image
+	}
+	n := waiting(status.LatestMovedBackwards, "Scale set %s has %s, but the newest eligible version is now %s. "+
+		"Send roll to go back to it, or publish a higher one.", p.ID.Name, ahead, p.target.Image.Version)
+	return outlook{n, l.timing.Idle}, p.choice.Automatic && !p.asked && ahead.Newer(p.target.Image)
+}

@@ -1,0 +1,102 @@
+package rollout
+
+import (
+	"time"
+
+	"scaleroll/internal/drain"
+	"scaleroll/internal/fleet"
+)
+
+// Read is a question that Decide has. Each is also the key of its answer in the Observation.
+type Read interface{ isRead() }
+
+type (
+	// ReadModel asks for a scale set and the versions of its image.
+	ReadModel struct{ Set fleet.SetID }
+	// ReadInstances asks for all instances of a scale set.
+	ReadInstances struct{ Set fleet.SetID }
+	// ReadInstance asks for one instance. The answer is nil if there is none.
+	ReadInstance struct {
+		Set fleet.SetID
+		ID  string
+	}
+	// ReadOperation asks how far an operation has come.
+	ReadOperation struct{ URL string }
+
+	// ReadNodes asks for all nodes.
+	ReadNodes struct{}
+	// ReadPods asks for all pods that are bound to a node, with their budgets.
+	ReadPods struct{}
+	// ReadNode asks for one node and its pods.
+	ReadNode struct{ Name string }
+	// ReadStorage asks for the attachments and local volumes of one node, or of all.
+	ReadStorage struct{ Node string }
+	// ReadRehearsal asks what would refuse a drain of the node, found by a dry run.
+	ReadRehearsal struct {
+		Node  string
+		Rules drain.Rules
+	}
+
+	// ReadRows asks for all of the cluster's rows, by VMID.
+	ReadRows struct{}
+	// ReadRow asks for one row.
+	ReadRow struct{ VMID string }
+)
+
+func (ReadModel) isRead()     {}
+func (ReadInstances) isRead() {}
+func (ReadInstance) isRead()  {}
+func (ReadOperation) isRead() {}
+func (ReadNodes) isRead()     {}
+func (ReadPods) isRead()      {}
+func (ReadNode) isRead()      {}
+func (ReadStorage) isRead()   {}
+func (ReadRehearsal) isRead() {}
+func (ReadRows) isRead()      {}
+func (ReadRow) isRead()       {}
+
+// Reading is the answer to a Read. With a Failure it has no Value: unknown is not empty.
+type Reading[V any] struct {
+	// At is when the read began.
+	At      time.Time
+	Value   V
+	Failure *fleet.Failure
+}
+
+// Readings holds the latest answer to each question of one type.
+type Readings[R comparable, V any] map[R]Reading[V]
+
+// Put stores an answer.
+func (r *Readings[R, V]) Put(read R, reading Reading[V]) {
+	if *r == nil {
+		*r = Readings[R, V]{}
+	}
+	(*r)[read] = reading
+}
+
+// Model is a scale set with the versions of the image that it names.
+type Model struct {
+	Set     fleet.ScaleSet
+	Catalog fleet.Catalog
+	// CatalogFailure is kept apart, since a gallery that cannot be read holds only its own sets.
+	CatalogFailure *fleet.Failure
+}
+
+// Observation is all that one holder has read, and what came of its last actions.
+// The zero value is ready for use.
+type Observation struct {
+	Models     Readings[ReadModel, Model]
+	Instances  Readings[ReadInstances, []fleet.Instance]
+	Instance   Readings[ReadInstance, *fleet.Instance]
+	Operations Readings[ReadOperation, fleet.Operation]
+	Nodes      Readings[ReadNodes, []fleet.Node]
+	Pods       Readings[ReadPods, []fleet.Pod]
+	Node       Readings[ReadNode, fleet.NodeView]
+	Storage    Readings[ReadStorage, fleet.Storage]
+	Rehearsals Readings[ReadRehearsal, []drain.Blocker]
+	Rows       Readings[ReadRows, map[string]Row]
+	Row        Readings[ReadRow, Row]
+
+	// Outcomes are dropped by the caller once a decision that saw them stands.
+	Outcomes []Outcome
+}

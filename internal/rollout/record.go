@@ -1,0 +1,163 @@
+package rollout
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	"scaleroll/internal/fleet"
+	"scaleroll/internal/status"
+	"scaleroll/internal/target"
+)
+
+// Record is all that is stored of one cluster, but for its instances' rows and its history.
+// One conditional write changes it, so a pause that was answered cannot be overtaken.
+//
+// Its JSON is a stored format. What a pointer or a nested slice refers to is replaced,
+// never edited, which is what lets clone be shallow.
+type Record struct {
+	// ETag is the version on which the record was read or written. It is empty if none is stored.
+	ETag string `json:"-"`
+	// WriteID is new in every write. After a lost reply, nothing else shows that the write landed.
+	WriteID string `json:"writeId"`
+	Lease   Lease  `json:"lease,omitzero"`
+	// WakeAt is when the cluster next needs a holder.
+	WakeAt time.Time `json:"wakeAt"`
+	// Wakes counts the calls for a look. One is pending while Acknowledged is lower.
+	Wakes        uint64 `json:"wakes"`
+	Acknowledged uint64 `json:"acknowledged"`
+	Serial       uint64 `json:"serial"`
+
+	// Place lets instances in flight finish after their cluster has left the configuration.
+	Place       Place  `json:"place"`
+	Fingerprint string `json:"fingerprint"`
+
+	Sets    []SetState `json:"sets,omitempty"`
+	Flights []Flight   `json:"flights,omitempty"`
+	Survey  Survey     `json:"survey"`
+	// Rolling is true from a rollout's first change until nothing is left that it could do.
+	Rolling bool  `json:"rolling,omitempty"`
+	Halt    *Halt `json:"halt,omitempty"`
+
+	Pause *Request `json:"pause,omitempty"`
+	// Rolls wait for a survey to tell which targets they are for.
+	Rolls []Request `json:"rolls,omitempty"`
+	// LastRequest is the ID of the newest request, which makes storing it twice harmless.
+	LastRequest string `json:"lastRequest,omitempty"`
+
+	// Outbox holds the entries that are not known to be in the history yet.
+	Outbox []status.Entry `json:"outbox,omitempty"`
+	Logged uint64         `json:"logged"`
+}
+
+// SetState is what is remembered of one scale set.
+type SetState struct {
+	ID      fleet.SetID    `json:"id"`
+	Lineage target.Lineage `json:"lineage"`
+	// Source is the image that the model named, for finding the clusters that a gallery event concerns.
+	Source  string          `json:"source,omitempty"`
+	Target  target.Target   `json:"target,omitzero"`
+	Summary status.ScaleSet `json:"summary"`
+
+	// Each of these holds for the target that it names, and lapses with it.
+	Asked   *target.Target `json:"asked,omitempty"`
+	Aborted *target.Target `json:"aborted,omitempty"`
+	Proven  *target.Target `json:"proven,omitempty"`
+
+	// OwnPin is the image that scaleroll last wrote to the model.
+	OwnPin fleet.Image `json:"ownPin,omitzero"`
+}
+
+// isFor reports whether a mark such as SetState.Asked holds for that target.
+func isFor(mark *target.Target, to target.Target) bool { return mark != nil && mark.Same(to) }
+
+// Row is what is stored of one instance, under its VMID.
+type Row struct {
+	target.Stamp
+	Set      string `json:"set"`
+	Instance string `json:"instance"`
+	// Node is the node that the instance was known to have.
+	Node string `json:"node,omitempty"`
+	// Landed is the start of the flight that last closed the row.
+	Landed time.Time `json:"landed,omitzero"`
+
+	// ETag is empty if the row does not exist.
+	ETag string `json:"-"`
+}
+
+// Check says what is wrong with a record that Decide could not go on from.
+func (r Record) Check() error {
+	if r.WriteID == "" {
+		return errors.New("it has no write ID")
+	}
+	for _, f := range r.Flights {
+		if !slices.Contains(strategies[f.Policy.Strategy], f.Phase) || r.set(f.Set) == nil {
+			return fmt.Errorf("instance %s is in an unknown phase or scale set", f.who())
+		}
+	}
+	return nil
+}
+
+func (r Record) clone() Record {
+	r.Sets, r.Flights = slices.Clone(r.Sets), slices.Clone(r.Flights)
+	r.Rolls, r.Outbox = slices.Clone(r.Rolls), slices.Clone(r.Outbox)
+	return r
+}
+
+// sameButForPace ignores the times of the next polls, which are not worth a write each.
+func (r Record) sameButForPace(other Record) bool {
+	unpaced := func(r Record) Record {
+		r = r.clone()
+		r.Survey.NotBefore = time.Time{}
+		for i := range r.Flights {
+			r.Flights[i].NotBefore = time.Time{}
+		}
+		return r
+	}
+	return reflect.DeepEqual(unpaced(r), unpaced(other))
+}
+
+// set returns the state of a scale set, or nil.
+func (r *Record) set(id fleet.SetID) *SetState {
+	for i := range r.Sets {
+		if r.Sets[i].ID.Key() == id.Key() {
+			return &r.Sets[i]
+		}
+	}
+	return nil
+}
+
+// flight returns the flight of an instance, or nil.
+func (r *Record) flight(vmID string) *Flight {
+	for i := range r.Flights {
+		if r.Flights[i].VMID == vmID {
+			return &r.Flights[i]
+		}
+	}
+	return nil
+}
+
+// active counts the flights that are not waiting for a person.
+func (r *Record) active() int {
+	count := 0
+	for _, f := range r.Flights {
+		if f.Failure == nil {
+			count++
+		}
+	}
+	return count
+}
+
+func (r *Record) log(entry status.Entry, now time.Time) {
+	r.Logged++
+	entry.Sequence, entry.Time = r.Logged, now
+	r.Outbox = append(r.Outbox, entry)
+}
+
+// Archived returns the record without the entries that have reached the history.
+func (r Record) Archived(upTo uint64) Record {
+	r.Outbox = slices.DeleteFunc(slices.Clone(r.Outbox), func(e status.Entry) bool { return e.Sequence <= upTo })
+	return r
+}

@@ -1,0 +1,126 @@
+package rollout
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"scaleroll/internal/status"
+)
+
+// Command is what an operator asks for.
+type Command string
+
+// The commands.
+const (
+	Roll   Command = "roll"
+	Pause  Command = "pause"
+	Resume Command = "resume"
+	Abort  Command = "abort"
+	Retry  Command = "retry"
+)
+
+// Request is one command from an operator.
+type Request struct {
+	ID      string    `json:"id"`
+	Command Command   `json:"command"`
+	At      time.Time `json:"at"`
+	Reason  string    `json:"reason,omitempty"`
+	// ScaleSet limits a roll to one set.
+	ScaleSet string `json:"scaleSet,omitempty"`
+	// Wake is the record's count after this request: a survey that covers it began later.
+	Wake uint64 `json:"wake"`
+}
+
+// NotNowError says why the cluster's state does not allow a request.
+type NotNowError string
+
+func (e NotNowError) Error() string { return string(e) }
+
+// Apply returns the record with the request stored, or a NotNowError.
+func (r Record) Apply(cluster Cluster, req Request) (Record, error) {
+	if r.LastRequest == req.ID {
+		return r, nil
+	}
+	r = r.clone().woken(req.At)
+	r.LastRequest, req.Wake = req.ID, r.Wakes
+
+	var err error
+	switch req.Command {
+	case Roll:
+		err = r.roll(cluster, req)
+	case Pause:
+		r.Pause = cmp.Or(r.Pause, &req)
+	case Resume:
+		err = r.resume()
+	case Abort:
+		err = r.abort()
+	case Retry:
+		err = r.retry(req.At)
+	default:
+		err = fmt.Errorf("unknown command %q", req.Command)
+	}
+	r.log(status.Entry{
+		Event: status.Requested, Instance: status.Instance{ScaleSet: req.ScaleSet},
+		Step: string(req.Command), Message: cmp.Or(req.Reason, "no reason given"),
+	}, req.At)
+	return r, err
+}
+
+func (r *Record) roll(cluster Cluster, req Request) error {
+	switch {
+	case cluster.Mode == Observe:
+		return NotNowError("the cluster is in observe mode; set its mode to manual or auto")
+	case r.Halt != nil:
+		return NotNowError("the cluster is halted; mend the cause in its status, then send retry")
+	case r.Pause != nil:
+		return NotNowError("the cluster is paused; send resume first")
+	}
+	r.Rolls = slices.DeleteFunc(r.Rolls, func(old Request) bool { return strings.EqualFold(old.ScaleSet, req.ScaleSet) })
+	r.Rolls = append(r.Rolls, req)
+	return nil
+}
+
+func (r *Record) resume() error {
+	if r.Pause == nil {
+		return NotNowError("the cluster is not paused")
+	}
+	r.Pause = nil
+	return nil
+}
+
+func (r *Record) abort() error {
+	behind := slices.ContainsFunc(r.Sets, func(s SetState) bool { return s.Asked != nil || s.Summary.Current < s.Summary.Total })
+	if !r.Rolling && !behind && len(r.Rolls) == 0 {
+		return NotNowError("there is no rollout to abort; to keep one from starting, send pause")
+	}
+	r.Rolls = nil
+	for i := range r.Sets {
+		set := &r.Sets[i]
+		set.Asked, set.Aborted = nil, new(set.Target)
+	}
+	return nil
+}
+
+func (r *Record) retry(now time.Time) error {
+	if r.Halt == nil {
+		return NotNowError("the cluster is not halted")
+	}
+	r.Halt = nil
+	for i := range r.Flights {
+		if f := &r.Flights[i]; f.Failure != nil {
+			f.retry(now)
+		}
+	}
+	return nil
+}
+
+// because returns the operator's reason as the tail of a sentence.
+func (req Request) because() string {
+	if req.Reason == "" {
+		return ""
+	}
+	return fmt.Sprintf(" (%q)", req.Reason)
+}

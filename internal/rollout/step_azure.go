@@ -1,0 +1,113 @@
+package rollout
+
+import (
+	"fmt"
+
+	"scaleroll/internal/fleet"
+	"scaleroll/internal/status"
+)
+
+func (t *turn) stepDeallocate(f *Flight) {
+	if !f.Policy.Deallocate {
+		t.next(f)
+	} else if !t.calling(f) {
+		t.disrupt(f, fleet.Deallocate)
+	}
+}
+
+func (t *turn) stepUpdate(f *Flight) {
+	if !t.calling(f) && t.owesReimage(f) {
+		t.disrupt(f, fleet.Update)
+	}
+}
+
+func (t *turn) stepReimage(f *Flight) {
+	if !t.calling(f) {
+		t.disrupt(f, fleet.Reimage)
+	}
+}
+
+// stepStart always sends its call: the power state after a reimage is not documented.
+func (t *turn) stepStart(f *Flight) {
+	if t.calling(f) {
+		return
+	}
+	if instance, ok := t.idleInstance(f); ok {
+		t.send(f, fleet.Start, instance)
+	}
+}
+
+// owesReimage reports true once the instance's row says that a reimage is owed.
+func (t *turn) owesReimage(f *Flight) bool {
+	row, ok := need(t, f, t.seen.Row, ReadRow{VMID: f.VMID})
+	if ok && !row.Owed {
+		f.Owing, row.Owed = true, true
+		t.writeRow(f, row)
+		return false
+	}
+	return ok
+}
+
+func (t *turn) writeRow(f *Flight, row Row) {
+	row.Set, row.Instance, row.Node = f.Set.Key(), f.Instance, f.Node
+	t.act(&f.Pace, f.VMID, WriteRows{Put: map[string]Row{f.VMID: row}})
+}
+
+// disrupt sends a disruptive call, if fresh readings of the node, the instance and the model all allow it.
+func (t *turn) disrupt(f *Flight, verb fleet.Verb) {
+	node, ok := t.drained(f)
+	if !ok {
+		return
+	}
+	instance, ok := t.idleInstance(f)
+	if !ok {
+		return
+	}
+	if why := overtaken(f, instance); why != "" {
+		t.release(f, why)
+		return
+	}
+	set, ok := t.onTarget(f, instance)
+	if !ok {
+		return
+	}
+	// An ephemeral disk cannot be deallocated, and a Spot instance may never get its capacity back.
+	if verb == fleet.Deallocate && (set.EphemeralDisk || set.Spot) {
+		t.next(f)
+		return
+	}
+	if verb == fleet.Reimage {
+		f.OldBoot = node.BootID
+	}
+	t.send(f, verb, instance)
+}
+
+// overtaken says what someone else has done to an instance that scaleroll has only drained.
+func overtaken(f *Flight, instance fleet.Instance) string {
+	switch {
+	case f.disrupted():
+		return ""
+	case instance.Protected:
+		return "it has been protected meanwhile"
+	case instance.Power.Off():
+		return "someone else has stopped it"
+	case !f.untouched(instance):
+		return "someone else has reimaged it"
+	}
+	return ""
+}
+
+// idleInstance returns the instance once no operation runs on it. Azure has no lock:
+// a call on top of another is queued behind it, or cancels it.
+func (t *turn) idleInstance(f *Flight) (fleet.Instance, bool) {
+	instance, ok := t.instance(f)
+	if ok && instance.Busy() {
+		if f.Note.Reason == status.InstanceBusy && t.now.Sub(f.Note.Since) > f.Policy.OperationTimeout {
+			t.fail(f, status.OperationTimeout, nil, fmt.Sprintf("has been busy with an operation for more than %v", f.Policy.OperationTimeout))
+		} else {
+			t.wait(&f.Pace, t.timing.AzurePoll, waiting(status.InstanceBusy, "Azure shows an operation on the instance; waiting for it to end."))
+		}
+		return instance, false
+	}
+	return instance, ok
+}

@@ -1,0 +1,179 @@
+package rollout
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"scaleroll/internal/drain"
+	"scaleroll/internal/fleet"
+	"scaleroll/internal/status"
+)
+
+// Drain is a flight's progress in emptying its node.
+type Drain struct {
+	// MarkedAt is the resourceVersion on which the latest mark was sent.
+	// While the node still has that version, the mark may yet arrive.
+	MarkedAt string `json:"markedAt,omitempty"`
+	// Excluded is when the node was first seen outside the load balancer.
+	Excluded time.Time `json:"excluded,omitzero"`
+	// Since is when the node was found not to be empty. drainTimeout counts from it.
+	Since time.Time `json:"since,omitzero"`
+	// Asked is the time of the latest evictions, and Refused what was said against them.
+	Asked   time.Time `json:"asked,omitzero"`
+	Refused string    `json:"refused,omitempty"`
+}
+
+func (t *turn) stepDrain(f *Flight) {
+	if _, ok := t.drained(f); ok {
+		t.next(f)
+	}
+}
+
+// drained works towards an empty node, and reports true once fresh readings show one.
+// Every disruptive call goes through it, since a node can register again and fill up.
+// The node that it returns is the zero value if Kubernetes has none.
+func (t *turn) drained(f *Flight) (fleet.Node, bool) {
+	view, ok := need(t, f, t.seen.Node, ReadNode{Name: f.Node})
+	if !ok {
+		return fleet.Node{}, false
+	}
+	if !f.Blind.IsZero() && !f.Drain.Since.IsZero() {
+		// drainTimeout leaves out the time in which nobody could evict.
+		f.Drain.Since = f.Drain.Since.Add(t.now.Sub(f.Blind))
+	}
+	f.Blind = time.Time{}
+
+	// Without a Node there is nothing to cordon, and no kubelet to confirm a pod's end.
+	node := fleet.Node{Unreachable: true}
+	switch {
+	case view.Node != nil:
+		if node = *view.Node; !t.marked(f, node) {
+			return node, false
+		}
+	case !f.disrupted():
+		t.release(f, "its node has left the cluster")
+		return node, false
+	}
+	if !t.podsGone(f, node, view.Pods) || !t.disksGone(f, view.Pods) {
+		return node, false
+	}
+	f.Drain.Since = time.Time{}
+	return node, t.trafficGone(f)
+}
+
+// owner is the name under which this store's marks stand on a node.
+func (t *turn) owner() string { return t.cluster.Store }
+
+// marked takes the node out of the load balancer and cordons it, in one write.
+func (t *turn) marked(f *Flight, node fleet.Node) bool {
+	lacks := func(m fleet.Mark) bool { return !node.Has(m) }
+	switch {
+	case node.Owner == t.owner() && !slices.ContainsFunc(fleet.AllMarks(), lacks):
+		if f.Drain.Excluded.IsZero() {
+			f.Drain.Excluded = t.now
+		}
+		return true
+
+	case node.Owner != "" && node.Owner != t.owner():
+		if f.disrupted() {
+			t.wait(&f.Pace, t.timing.Recheck, foreignMark(node))
+		} else {
+			t.release(f, "another scaleroll has marked its node")
+		}
+
+	case node.Owner == "" && !f.disrupted() && t.now.Sub(f.Began) > t.timing.Fresh:
+		// The room in the budget was counted too long ago to take a node out on it.
+		t.release(f, "its node was not marked in time, so the budget is counted again")
+
+	default:
+		f.Drain.MarkedAt = node.ResourceVersion
+		if lacks(fleet.OutOfLoadBalancer) {
+			f.Drain.Excluded = time.Time{}
+		}
+		t.act(&f.Pace, f.VMID, MarkNode{Node: node, Owner: t.owner(), Marks: fleet.AllMarks()})
+		// Paced, in case another controller undoes the marks as fast as they are set.
+		t.pause(&f.Pace, t.timing.Poll/4)
+	}
+	return false
+}
+
+func (t *turn) podsGone(f *Flight, node fleet.Node, pods []fleet.Pod) bool {
+	pass := drain.Sort(node, pods, f.Policy.Drain, t.now)
+	if len(pass.Evict) == 0 {
+		f.Drain.Refused = ""
+	}
+	var n Note
+	switch {
+	case pass.Empty():
+		return true
+	case len(pass.Barred) > 0:
+		// Like kubectl, evict nothing from a node that cannot be emptied.
+		n, pass.Evict = waiting(status.EvictionBlocked, "Blocked by %s", drain.Describe(pass.Barred)), nil
+	case f.Drain.Refused != "":
+		n = waiting(status.EvictionBlocked, "Blocked by %s", f.Drain.Refused)
+	default:
+		left := drain.Names(slices.Concat(pass.Evict, pass.Leaving))
+		n = rolling(status.PodsLeaving, "%s still there (%s)", fleet.Count(len(left), "pod"), fleet.Few(left, ", "))
+	}
+	if t.awaitDrain(f, n) && len(pass.Evict) > 0 && t.now.Sub(f.Drain.Asked) >= 2*t.timing.Poll {
+		f.Drain.Asked = t.now
+		t.act(&f.Pace, f.VMID, EvictPods{Pods: pass.Evict})
+	}
+	return false
+}
+
+func (t *turn) disksGone(f *Flight, pods []fleet.Pod) bool {
+	storage, ok := need(t, f, t.seen.Storage, ReadStorage{Node: f.Node})
+	if !ok {
+		return false
+	}
+	// The survey checked this too, but a claim can be bound at any time.
+	if claims := drain.LocalClaims(f.Node, pods, storage); len(claims) > 0 && !f.Policy.EraseLocalVolumes {
+		if f.disrupted() {
+			t.wait(&f.Pace, t.timing.Recheck, waiting(status.LocalVolume, "%s.", localVolumes(claims)))
+		} else {
+			t.release(f, localVolumes(claims))
+		}
+		return false
+	}
+	if disks := drain.AttachedDisks(f.Node, pods, storage); len(disks) > 0 {
+		t.awaitDrain(f, rolling(status.DisksAttached, "%s still attached: %s", fleet.Count(len(disks), "disk"), fleet.Few(disks, ", ")))
+		return false
+	}
+	return true
+}
+
+// trafficGone gives the load balancer its time: an empty node still forwards traffic.
+func (t *turn) trafficGone(f *Flight) bool {
+	left := f.Drain.Excluded.Add(f.Policy.PostDrainDelay).Sub(t.now)
+	if left > 0 && !f.disrupted() {
+		t.wait(&f.Pace, left, rolling(status.InProgress, "The node is empty; waiting for the load balancer to drop it."))
+		return false
+	}
+	return true
+}
+
+// awaitDrain waits for what the note names. It reports false once drainTimeout is over.
+func (t *turn) awaitDrain(f *Flight, n Note) bool {
+	f.Drain.Since = cmp.Or(f.Drain.Since, t.now)
+	deadline := f.Drain.Since.Add(f.Policy.DrainTimeout)
+	if t.now.After(deadline) {
+		t.fail(f, status.DrainTimeout, nil, fmt.Sprintf("was not drained within %v. %s", f.Policy.DrainTimeout, n.Message))
+		return false
+	}
+	n.Message += fmt.Sprintf(". Waiting until %s; then the rollout halts.", clock(deadline))
+	t.wait(&f.Pace, t.timing.Poll, n)
+	return true
+}
+
+func localVolumes(claims []string) string {
+	return fmt.Sprintf("a wipe would destroy the local volume of claim %s; move the data, or set eraseLocalVolumes", fleet.Few(claims, ", "))
+}
+
+func foreignMark(node fleet.Node) Note {
+	return waiting(status.ForeignMark, "Node %s is held by the scaleroll whose store is %q. Two installations must not share a cluster: "+
+		"let that one finish and take the cluster out of its configuration. If it is gone, undo the marks that the node's "+
+		"scaleroll/marks annotation lists, and remove the scaleroll/owner annotation.", node.Name, fleet.Excerpt(node.Owner))
+}

@@ -1,0 +1,104 @@
+package rollout
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"scaleroll/internal/fleet"
+	"scaleroll/internal/status"
+	"scaleroll/internal/target"
+)
+
+// summary counts the pool's instances for status.
+func (p *pool) summary() status.ScaleSet {
+	const maxHeld = 20
+	held := p.held()
+	s := status.ScaleSet{
+		Name: p.ID.Name, Total: len(p.members), Running: map[string]int{},
+		Held: held[:min(len(held), maxHeld)], Warnings: p.warnings(),
+	}
+	if p.hasTarget() {
+		s.Target, s.Hash, s.Newest = p.target.Image.String(), p.target.Hash(), p.choice.Newest
+	}
+	for _, m := range p.members {
+		s.Running[m.Image.String()]++
+		switch {
+		case m.flight != nil:
+		case m.verdict.Standing == target.Unverified:
+			s.Unverified++
+			s.Current++
+		case m.verdict.Standing == target.Current:
+			s.Current++
+		}
+	}
+	return s
+}
+
+func (p *pool) warnings() []string {
+	var warnings []string
+	if p.hasTarget() && p.choice.Hold != "" {
+		warnings = append(warnings, p.choice.Hold)
+	}
+	if p.model.Set.AutomaticRepairs {
+		warnings = append(warnings, "automatic repairs are on, and may replace an instance that is being drained; suspend them for the rollout")
+	}
+	remembersPassword := func(m *member) bool {
+		return m.Node != nil && (strings.Contains(m.Node.KubeletVersion, "+k3s") || strings.Contains(m.Node.KubeletVersion, "+rke2"))
+	}
+	if slices.ContainsFunc(p.members, remembersPassword) {
+		warnings = append(warnings, "k3s and RKE2 refuse a machine whose node password has changed; "+
+			"have the boot data write a fixed /etc/rancher/node/password, or the first instance will not rejoin")
+	}
+	return warnings
+}
+
+// lag says in a sentence how far the pool is from its target.
+func (p *pool) lag() string {
+	if wanted := len(p.wanted()); wanted > 0 {
+		return fmt.Sprintf("Scale set %s has %d of %s to roll to %s", p.ID.Name, wanted, fleet.Count(len(p.members), "instance"), p.target.Image)
+	}
+	return fmt.Sprintf("The model of scale set %s is not pinned to %s", p.ID.Name, p.target.Image)
+}
+
+// rest says why nothing was started: the most pressing reason, with the earliest next look.
+func (l *look) rest(c *census, obstacles []outlook) outlook {
+	if c.refusal != nil {
+		return outlook{*c.refusal, l.timing.Idle}
+	}
+	all := obstacles
+	for _, p := range c.pools {
+		all = append(all, l.remarks(p)...)
+	}
+	all = append(all, outlook{note(status.Idle, status.UpToDate, "Every instance runs its target."), l.timing.Idle})
+
+	result := all[max(0, slices.IndexFunc(all, func(o outlook) bool { return o.note.State != status.Idle }))]
+	for _, o := range all {
+		result.again = min(result.again, o.again)
+	}
+	return result
+}
+
+// remarks returns what keeps a pool without work from being simply up to date.
+func (l *look) remarks(p *pool) []outlook {
+	var remarks []outlook
+	if p.choice.Coming != "" {
+		remarks = append(remarks, l.imageNotReady(p, p.choice.Coming))
+	}
+	if held := p.held(); len(held) > 0 {
+		var each []string
+		for _, h := range held {
+			each = append(each, fmt.Sprintf("%s: %s", h.Instance, h.Message))
+		}
+		remarks = append(remarks, outlook{waiting(status.InstancesHeld, "%s held. %s.", fleet.Count(len(held), "instance"), fleet.Few(each, ". ")), l.timing.Idle})
+	}
+	if newest := p.target.Image.At(p.choice.Newest); p.hasTarget() && newest.Newer(p.target.Image) {
+		remarks = append(remarks, outlook{note(status.Idle, status.NewerImageAvailable, "Scale set %s is pinned to %s, and %s is available. "+
+			"Set manageImage, or change the model, to take it.", p.ID.Name, p.target.Image, newest.Version), l.timing.Idle})
+	}
+	if count := p.summary().Unverified; count > 0 {
+		remarks = append(remarks, outlook{note(status.Idle, status.Unverified, "Scale set %s has %s on the right image that may lack a change to the model, "+
+			"such as an extension. They get it with the next target, or with a roll.", p.ID.Name, fleet.Count(count, "instance")), l.timing.Idle})
+	}
+	return remarks
+}

@@ -1,0 +1,178 @@
+package rollout
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"scaleroll/internal/fleet"
+	"scaleroll/internal/status"
+)
+
+// Survey is the state of the look at the whole cluster, which chooses what is rolled next.
+type Survey struct {
+	Pace
+	// Open is true while its readings are being gathered.
+	Open bool `json:"open,omitempty"`
+	// Covers is the count of wakes that were acknowledged before it began.
+	Covers uint64 `json:"covers"`
+	// Answered is Covers of the last survey that came to an end.
+	Answered uint64    `json:"answered"`
+	Last     time.Time `json:"last,omitzero"`
+	// Due is when the next one is made, if no wake comes first.
+	Due time.Time `json:"due,omitzero"`
+	// Window is how many flights there was room for. While it is full, no survey could start another.
+	Window int `json:"window,omitempty"`
+	// Rest is the end of the interval after the last instance.
+	Rest time.Time `json:"rest,omitzero"`
+	// Blocked is since when evictions alone have kept every remaining instance from starting.
+	Blocked time.Time `json:"blocked,omitzero"`
+	Pin     *Pin      `json:"pin,omitempty"`
+}
+
+func (t *turn) survey() {
+	s := &t.rec.Survey
+	if len(t.cluster.Sets) == 0 || t.rec.active() >= max(1, s.Window) {
+		s.Open = false
+		return
+	}
+	if t.paused(&s.Pace) || t.pinning() {
+		return
+	}
+	if !s.Open {
+		if s.Covers == t.rec.Acknowledged && t.now.Before(s.Due) {
+			t.wakeBy(s.Due)
+			return
+		}
+		// The acknowledgement is stored before the readings begin, so no wake falls between them.
+		s.Open, s.Covers = true, t.rec.Acknowledged
+		t.pause(&s.Pace, 0)
+		return
+	}
+
+	// The outcome is worked out on a copy, since it may turn out to need another reading.
+	draft := newTurn(t.rec, t.cluster, t.seen, t.now)
+	l := &look{turn: draft, since: s.NotBefore}
+	outlook, complete := l.conclude()
+	switch {
+	case l.failure != nil:
+		t.stall(&s.Pace, l.failure)
+		t.closeSurvey(0)
+	case !complete:
+		t.out.Reads = append(t.out.Reads, draft.out.Reads...)
+	default:
+		t.rec, t.out.Actions = draft.rec, append(t.out.Actions, draft.out.Actions...)
+		t.wakeBy(draft.out.Wake)
+		t.rec.Survey.Last = t.now
+		t.say(&t.rec.Survey.Pace, outlook.note)
+		t.closeSurvey(outlook.again)
+	}
+}
+
+func (t *turn) closeSurvey(again time.Duration) {
+	s := &t.rec.Survey
+	s.Open, s.Answered, s.Due = false, s.Covers, t.now.Add(again)
+	if gap := t.now.Add(t.timing.SurveyGap); gap.After(s.NotBefore) {
+		s.NotBefore = gap
+	}
+	if s.Due.Before(s.NotBefore) || s.Covers < t.rec.Acknowledged {
+		s.Due = s.NotBefore
+	}
+	t.wakeBy(s.Due)
+}
+
+// look gathers the readings of one survey.
+type look struct {
+	*turn
+	since time.Time
+	// pending is true if a reading is still to be made, and failure is the first that failed.
+	pending bool
+	failure *fleet.Failure
+	// lastPin is the attempt to write a model that came to nothing before this survey.
+	lastPin *Pin
+}
+
+// gather returns a reading, or notes in l that it is missing. Check l.complete before using it.
+func gather[R question, V any](l *look, readings Readings[R, V], read R) V {
+	reading, ok := answer(l.turn, readings, read, l.since)
+	l.pending = l.pending || !ok
+	if l.failure == nil {
+		l.failure = reading.Failure
+	}
+	return reading.Value
+}
+
+func (l *look) complete() bool { return !l.pending && l.failure == nil }
+
+// outlook is what a survey has to say, and when to look again.
+type outlook struct {
+	note  Note
+	again time.Duration
+}
+
+// conclude brings the record up to date with the cluster, and starts what may start.
+func (l *look) conclude() (outlook, bool) {
+	c, ok := l.census()
+	if !ok {
+		return outlook{}, false
+	}
+	l.lastPin, l.rec.Survey.Pin = l.rec.Survey.Pin, nil
+	l.bindRolls(c)
+	l.reviewHalt(c)
+	adopting := l.keepRows(c)
+	for _, p := range c.pools {
+		state := l.rec.set(p.ID)
+		state.Summary = p.summary()
+		if p.hasTarget() {
+			state.Target = p.target
+		}
+	}
+	result := l.proceed(c, adopting)
+	return result, l.complete()
+}
+
+// bindRolls ties each roll to the targets that the first survey after it finds.
+// A later image is another decision, and in manual mode needs another roll.
+func (l *look) bindRolls(c *census) {
+	l.rec.Rolls = slices.DeleteFunc(l.rec.Rolls, func(roll Request) bool {
+		bound := roll.Wake <= l.rec.Survey.Covers
+		for _, p := range c.pools {
+			if roll.Wake > l.rec.Survey.Covers || roll.ScaleSet != "" && !strings.EqualFold(roll.ScaleSet, p.ID.Name) {
+				continue
+			}
+			if state := l.rec.set(p.ID); p.hasTarget() {
+				state.Asked, state.Aborted, p.asked = new(p.target), nil, true
+			} else if p.model.CatalogFailure != nil {
+				bound = false
+			}
+		}
+		return bound
+	})
+}
+
+// keepRows adopts the current instances that have no usable row, and deletes the rows
+// of those that are gone. It reports whether there is anything to adopt.
+func (l *look) keepRows(c *census) bool {
+	change := WriteRows{Put: map[string]Row{}, Delete: map[string]Row{}}
+	for _, p := range c.pools {
+		for _, m := range p.members {
+			if m.verdict.Adopt && m.flight == nil {
+				change.Put[m.VMID] = Row{
+					Stamp: p.target.Stamp(m.Disk), Set: p.ID.Key(), Instance: m.ID, Node: m.who().Node, ETag: m.row.ETag,
+				}
+			}
+		}
+		for vmID, row := range c.rows {
+			if row.Set == p.ID.Key() && p.complete && p.member(vmID) == nil && l.rec.flight(vmID) == nil {
+				change.Delete[vmID] = row
+			}
+		}
+	}
+	if len(change.Put)+len(change.Delete) > 0 {
+		l.out.Actions = append(l.out.Actions, Action{Change: change})
+	}
+	if len(change.Put) > 0 {
+		l.log(status.Entry{Event: status.Adopted, Message: fleet.Count(len(change.Put), "instance") + " found to run the target already"})
+	}
+	return len(change.Put) > 0
+}

@@ -1,0 +1,40 @@
+package status
+
+// Plan is what a rollout would do now.
+type Plan struct {
+	Name string `json:"name"`
+	// MaxUnavailable is the cluster's budget, as a number of instances.
+	MaxUnavailable int `json:"maxUnavailable"`
+	// Unavailable names the instances that use it up at present.
+	Unavailable []string      `json:"unavailable,omitempty"`
+	ScaleSets   []PlannedSet  `json:"scaleSets"`
+	Instances   []PlannedRoll `json:"instances"`
+	Held        []Held        `json:"held"`
+	// Unverified instances are rolled only by a roll request.
+	Unverified []PlannedRoll `json:"unverified"`
+}
+
+// PlannedSet is a scale set's part in a plan.
+type PlannedSet struct {
+	ScaleSet
+	// Pin is the image that would be written to the model first.
+	Pin string `json:"pin,omitempty"`
+	// Reason and Message say what keeps the set from starting, if anything does.
+	Reason  Reason `json:"reason,omitempty"`
+	Message string `json:"message,omitempty"`
+}
+
+// PlannedRoll is one instance that would be rolled.
+type PlannedRoll struct {
+	Instance
+	Why string `json:"why"`
+	// Evicts lists the pods that would be evicted. LocalData and BarePods
+	// list those among them that lose an emptyDir, or that nothing makes again.
+	Evicts    []string `json:"evicts,omitempty"`
+	LocalData []string `json:"localData,omitempty"`
+	BarePods  []string `json:"barePods,omitempty"`
+	// Erases lists the claims on local volumes that the wipe would destroy.
+	Erases []string `json:"erases,omitempty"`
+	// Blocked says which pods would not go at present, and why.
+	Blocked string `json:"blocked,omitempty"`
+}

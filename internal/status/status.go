@@ -1,0 +1,100 @@
+// Package status holds the JSON that the API serves. Fields are only ever added.
+package status
+
+import "time"
+
+// State is a cluster's condition in one word.
+type State string
+
+// The states of a cluster.
+const (
+	Idle    State = "Idle"
+	Rolling State = "Rolling"
+	// Waiting clusters go on by themselves once the cause in their message is gone.
+	Waiting State = "Waiting"
+	Paused  State = "Paused"
+	// Halted clusters need a person, or a new target.
+	Halted State = "Halted"
+)
+
+// Clusters is the status of every cluster.
+type Clusters struct {
+	Clusters []Cluster `json:"clusters"`
+}
+
+// Cluster is the status of one cluster.
+type Cluster struct {
+	Name    string    `json:"name"`
+	Mode    string    `json:"mode,omitempty"`
+	State   State     `json:"state"`
+	Reason  Reason    `json:"reason"`
+	Message string    `json:"message"`
+	Since   time.Time `json:"since,omitzero"`
+	// LastLook is when the whole cluster was last read, and so the age of ScaleSets.
+	LastLook  time.Time  `json:"lastLook,omitzero"`
+	NextLook  time.Time  `json:"nextLook,omitzero"`
+	ScaleSets []ScaleSet `json:"scaleSets"`
+	InFlight  []Flight   `json:"inFlight,omitempty"`
+	Failure   *Failure   `json:"failure,omitempty"`
+	Warnings  []string   `json:"warnings,omitempty"`
+}
+
+// ScaleSet sums up one scale set.
+type ScaleSet struct {
+	Name  string `json:"name"`
+	Total int    `json:"total"`
+	// Current includes the Unverified.
+	Current    int `json:"current"`
+	Unverified int `json:"unverified"`
+	// Running counts the instances on each image.
+	Running map[string]int `json:"running,omitempty"`
+	Target  string         `json:"target,omitempty"`
+	Hash    string         `json:"hash,omitempty"`
+	// Newest is the newest eligible version.
+	Newest string `json:"newest,omitempty"`
+	// Held lists up to 20 instances that are behind and will not be rolled. The plan lists all.
+	Held     []Held   `json:"held,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Instance identifies an instance and its node.
+type Instance struct {
+	ScaleSet string `json:"scaleSet,omitempty"`
+	Instance string `json:"instance,omitempty"`
+	Node     string `json:"node,omitempty"`
+}
+
+// String is the form that messages use.
+func (i Instance) String() string {
+	name := i.ScaleSet + "/" + i.Instance
+	if i.Node != "" {
+		name += " (node " + i.Node + ")"
+	}
+	return name
+}
+
+// Held is an instance that scaleroll leaves alone.
+type Held struct {
+	Instance
+	Reason  Reason `json:"reason"`
+	Message string `json:"message"`
+}
+
+// Flight is an instance that is being rolled.
+type Flight struct {
+	Instance
+	Phase   string    `json:"phase"`
+	Since   time.Time `json:"since"`
+	From    string    `json:"from"`
+	To      string    `json:"to"`
+	Reason  Reason    `json:"reason"`
+	Message string    `json:"message"`
+}
+
+// Failure says what halted a cluster.
+type Failure struct {
+	Instance
+	Step      string `json:"step"`
+	Code      string `json:"code,omitempty"`
+	RequestID string `json:"requestId,omitempty"`
+}

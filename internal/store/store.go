@@ -1,0 +1,198 @@
+// Package store keeps scaleroll's state in one table, and its continuations in one queue.
+//
+//	PartitionKey         RowKey             holds
+//	clusters             cluster            the record, with the lease
+//	instances:CLUSTER    vmId               the instance's hash
+//	history:CLUSTER      inverted time      one entry, never changed
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	"scaleroll/internal/fleet"
+	"scaleroll/internal/rollout"
+)
+
+// Format is the version of every row that this release writes.
+const Format = 1
+
+// Key addresses an entity.
+type Key struct{ Partition, Row string }
+
+// Entity is one row of the table. Data is JSON.
+type Entity struct {
+	Key
+	ETag   string
+	Format int
+	Data   string
+}
+
+// Table is the part of Table Storage that the Store needs. A write whose condition
+// does not hold fails as a fleet.Conflict. No write is unconditional, and none is retried.
+type Table interface {
+	// Get returns an entity without an ETag if there is none.
+	Get(ctx context.Context, key Key) (Entity, error)
+	// List returns a partition's entities after a row key, in order. A limit of 0 means all.
+	List(ctx context.Context, after Key, limit int) ([]Entity, error)
+	// Put replaces the entity that has this ETag, or without one inserts it. It returns the new ETag.
+	Put(ctx context.Context, entity Entity) (string, error)
+	Delete(ctx context.Context, key Key, etag string) error
+}
+
+// Queue is the queue that triggers the step function.
+type Queue interface {
+	Send(ctx context.Context, message []byte, delay time.Duration) error
+}
+
+// Store gives the table and the queue their meaning.
+type Store struct {
+	Table Table
+	Queue Queue
+}
+
+const recordPartition = "clusters"
+
+// keyPart makes any name safe in a key, which may hold no / \ # ? or control character.
+func keyPart(name string) string { return url.QueryEscape(strings.ToLower(name)) }
+
+func recordKey(cluster string) Key { return Key{recordPartition, keyPart(cluster)} }
+
+func rowKey(cluster, vmID string) Key { return Key{"instances:" + keyPart(cluster), keyPart(vmID)} }
+
+// Load returns the cluster's record, or the zero record.
+func (s Store) Load(ctx context.Context, cluster string) (rollout.Record, error) {
+	entity, err := s.Table.Get(ctx, recordKey(cluster))
+	if err != nil || entity.ETag == "" {
+		return rollout.Record{}, err
+	}
+	return decodeRecord(entity)
+}
+
+// Save writes the record on its ETag, and returns the new one.
+func (s Store) Save(ctx context.Context, cluster string, rec rollout.Record) (string, error) {
+	return put(ctx, s.Table, recordKey(cluster), rec.ETag, rec)
+}
+
+// Records returns every cluster's record.
+func (s Store) Records(ctx context.Context) (map[string]rollout.Reading[rollout.Record], error) {
+	entities, err := s.Table.List(ctx, Key{Partition: recordPartition}, 0)
+	if err != nil {
+		return nil, err
+	}
+	records := make(map[string]rollout.Reading[rollout.Record], len(entities))
+	for _, entity := range entities {
+		rec, err := decodeRecord(entity)
+		records[entity.Row] = rollout.Reading[rollout.Record]{Value: rec, Failure: fleet.AsFailure(err)}
+	}
+	return records, nil
+}
+
+func decodeRecord(entity Entity) (rollout.Record, error) {
+	rec, err := decode[rollout.Record](entity)
+	if err != nil {
+		return rollout.Record{}, err
+	}
+	if err := rec.Check(); err != nil {
+		return rollout.Record{}, damaged(entity, err)
+	}
+	rec.ETag = entity.ETag
+	return rec, nil
+}
+
+// Rows returns the rows of a cluster's instances, by VMID.
+func (s Store) Rows(ctx context.Context, cluster string) (map[string]rollout.Row, error) {
+	entities, err := s.Table.List(ctx, rowKey(cluster, ""), 0)
+	if err != nil {
+		return nil, err
+	}
+	rows := make(map[string]rollout.Row, len(entities))
+	for _, entity := range entities {
+		if rows[entity.Row], err = decodeRow(entity); err != nil {
+			return nil, err
+		}
+	}
+	return rows, nil
+}
+
+// Row returns one instance's row, or the zero row.
+func (s Store) Row(ctx context.Context, cluster, vmID string) (rollout.Row, error) {
+	entity, err := s.Table.Get(ctx, rowKey(cluster, vmID))
+	if err != nil || entity.ETag == "" {
+		return rollout.Row{}, err
+	}
+	return decodeRow(entity)
+}
+
+func decodeRow(entity Entity) (rollout.Row, error) {
+	row, err := decode[rollout.Row](entity)
+	row.ETag = entity.ETag
+	return row, err
+}
+
+// PutRow writes a row on its ETag.
+func (s Store) PutRow(ctx context.Context, cluster, vmID string, row rollout.Row) error {
+	_, err := put(ctx, s.Table, rowKey(cluster, vmID), row.ETag, row)
+	return err
+}
+
+// DeleteRow deletes a row on its ETag.
+func (s Store) DeleteRow(ctx context.Context, cluster, vmID string, row rollout.Row) error {
+	return s.Table.Delete(ctx, rowKey(cluster, vmID), row.ETag)
+}
+
+// Message asks the step function to advance a cluster. The host copies a message's fields over
+// its own metadata, so none may be named id, dequeueCount or sys.
+type Message struct {
+	Cluster string `json:"cluster"`
+}
+
+// Enqueue sends a Message that becomes visible after the delay.
+func (s Store) Enqueue(ctx context.Context, cluster string, delay time.Duration) error {
+	message, err := json.Marshal(Message{Cluster: cluster})
+	if err != nil {
+		return err
+	}
+	return s.Queue.Send(ctx, message, delay)
+}
+
+// maxData keeps an entity within Azure's 1 MiB, which counts two bytes a character. Azurite accepts more.
+const maxData = 480_000
+
+func put[T any](ctx context.Context, table Table, key Key, etag string, value T) (string, error) {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return "", err
+	}
+	if len(data) > maxData {
+		return "", &fleet.Failure{Kind: fleet.Rejected, Doing: "write " + key.String(),
+			Message: fmt.Sprintf("it has %d bytes, and a row holds %d; split the cluster's scale sets over several clusters", len(data), maxData)}
+	}
+	return table.Put(ctx, Entity{Key: key, ETag: etag, Format: Format, Data: string(data)})
+}
+
+func decode[T any](entity Entity) (value T, err error) {
+	switch {
+	case entity.Format > Format:
+		return value, &fleet.Failure{Kind: fleet.Unreadable, Doing: "read " + entity.String(),
+			Message: fmt.Sprintf("it has format %d and this release knows format %d; deploy the newer scaleroll again", entity.Format, Format)}
+	case entity.Format < 1:
+		return value, damaged(entity, errors.New("it has no format version"))
+	}
+	if err := json.Unmarshal([]byte(entity.Data), &value); err != nil {
+		return value, damaged(entity, err)
+	}
+	return value, nil
+}
+
+func damaged(entity Entity, cause error) error {
+	return &fleet.Failure{Kind: fleet.Unreadable, Doing: "read " + entity.String(),
+		Message: fmt.Sprintf("it is damaged (%v), and is left as it is; restore it, or delete it to have it rebuilt from what the instances run", cause)}
+}
+
+func (k Key) String() string { return fmt.Sprintf("table row %s/%s", k.Partition, k.Row) }

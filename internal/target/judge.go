@@ -1,0 +1,110 @@
+package target
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"scaleroll/internal/fleet"
+)
+
+// Stamp is what scaleroll remembers of an instance.
+type Stamp struct {
+	// Hash is that of Target, which the instance was proven or adopted to run.
+	Hash   string `json:"hash,omitempty"`
+	Target Target `json:"target,omitzero"`
+	// Disk is the OS disk at that time. Another one means that someone else has reimaged.
+	Disk string `json:"disk,omitempty"`
+	// Owed is set before an update and cleared after the reimage. Between the two
+	// Azure calls the instance up to date, while its guest may have the old boot data.
+	Owed bool `json:"reimageOwed,omitempty"`
+}
+
+// Stamp returns the stamp for an instance that runs t on that disk.
+func (t Target) Stamp(disk string) Stamp { return Stamp{Hash: t.Hash(), Target: t, Disk: disk} }
+
+// Standing says how an instance compares with its target.
+type Standing string
+
+// The standings of an instance.
+const (
+	Current Standing = "current"
+	Stale   Standing = "stale"
+	// Unverified instances run the target as far as can be seen, but Azure says that
+	// something of the model is missing. They are rolled only when asked.
+	Unverified Standing = "unverified"
+	// Unknown instances do not show which version they run. They are never rolled.
+	Unknown Standing = "unknown"
+)
+
+// Verdict is a standing with its cause.
+type Verdict struct {
+	Standing Standing
+	Why      string
+	// Adopt is true if the instance is current and its stamp should be written anew.
+	Adopt bool
+}
+
+// Judge compares an instance with the target. model and lineage are those that t was made from.
+func Judge(t Target, model fleet.Model, lineage Lineage, instance fleet.Instance, stamp Stamp) Verdict {
+	switch {
+	case instance.Image.Floats():
+		return Verdict{Standing: Unknown, Why: "Azure does not show which image version it runs"}
+	case !instance.Image.Is(t.Image):
+		return stale("runs %s, not %s", instance.Image, t.Image)
+	case t.resizes(instance):
+		return stale("has size %s, not %s", instance.Size, t.Size)
+	case stamp.Owed:
+		return stale("was updated, but not yet reimaged")
+	case stamp.describes(instance, t):
+		return judgeByStamp(t, instance, stamp)
+	default:
+		return judgeBySight(model, lineage, instance)
+	}
+}
+
+// describes reports whether the stamp is still true of the instance, and comparable with t.
+func (s Stamp) describes(instance fleet.Instance, t Target) bool {
+	return s.Target.Recipe == t.Recipe && s.Target.Lineage.Equal(t.Lineage) &&
+		s.Disk == instance.Disk && s.Target.ShownBy(instance)
+}
+
+func judgeByStamp(t Target, instance fleet.Instance, stamp Stamp) Verdict {
+	switch {
+	case stamp.Target.Revision != t.Revision:
+		return stale("the model's boot data or another of its secrets has changed")
+	case stamp.Hash != t.Hash():
+		return stale("the model's guest settings have changed")
+	case stamp.Target.Extensions == t.Extensions:
+		// ModelPending has false alarms, after a disk attach for one.
+		return Verdict{Standing: Current}
+	case !instance.ModelPending:
+		// Extensions need no reimage, and someone else has applied them.
+		return Verdict{Standing: Current, Adopt: !instance.Busy()}
+	case t.RollsExtensions:
+		return stale("the model's extensions have changed")
+	default:
+		return Verdict{Standing: Unverified, Why: "lacks a change to the model's extensions"}
+	}
+}
+
+// judgeBySight is for an instance without a usable stamp. Missing bookkeeping is not drift.
+func judgeBySight(model fleet.Model, lineage Lineage, instance fleet.Instance) Verdict {
+	for _, name := range slices.Sorted(maps.Keys(instance.Fields)) {
+		if want, ok := model.Fields[name]; ok && want != instance.Fields[name] {
+			return stale("differs from the model in %s", name)
+		}
+	}
+	switch {
+	case !instance.ModelPending:
+		return Verdict{Standing: Current, Adopt: !instance.Busy()}
+	case !lineage.Changed.IsZero() && instance.Created.Before(lineage.Changed):
+		return stale("was made before the model's last change")
+	default:
+		return Verdict{Standing: Unverified, Why: "Azure says that the latest model is not applied, and no hashed setting explains it"}
+	}
+}
+
+func stale(format string, args ...any) Verdict {
+	return Verdict{Standing: Stale, Why: fmt.Sprintf(format, args...)}
+}
