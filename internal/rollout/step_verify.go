@@ -32,6 +32,10 @@ func (t *turn) stepVerify(f *Flight) {
 	if !ok {
 		return
 	}
+	// A node that has registered again is in service, and has not earned that yet.
+	if view.Node != nil && !t.marked(f, *view.Node) {
+		return
+	}
 	if why := unready(f, view); why != "" {
 		f.Proof = Proof{Checked: f.Proof.Checked}
 		t.awaitReady(f, why)

@@ -67,8 +67,15 @@ func (l *look) rest(c *census, obstacles []outlook) outlook {
 		return outlook{*c.refusal, l.timing.Idle}
 	}
 	all := obstacles
+	var held []string
 	for _, p := range c.pools {
 		all = append(all, l.remarks(p)...)
+		for _, h := range p.held() {
+			held = append(held, fmt.Sprintf("%s: %s", h.Instance, h.Message))
+		}
+	}
+	if len(held) > 0 {
+		all = append(all, outlook{waiting(status.InstancesHeld, "%s held. %s.", fleet.Count(len(held), "instance"), fleet.Few(held, ". ")), l.timing.Idle})
 	}
 	all = append(all, outlook{note(status.Idle, status.UpToDate, "Every instance runs its target."), l.timing.Idle})
 
@@ -84,13 +91,6 @@ func (l *look) remarks(p *pool) []outlook {
 	var remarks []outlook
 	if p.choice.Coming != "" {
 		remarks = append(remarks, l.imageNotReady(p, p.choice.Coming))
-	}
-	if held := p.held(); len(held) > 0 {
-		var each []string
-		for _, h := range held {
-			each = append(each, fmt.Sprintf("%s: %s", h.Instance, h.Message))
-		}
-		remarks = append(remarks, outlook{waiting(status.InstancesHeld, "%s held. %s.", fleet.Count(len(held), "instance"), fleet.Few(each, ". ")), l.timing.Idle})
 	}
 	if newest := p.target.Image.At(p.choice.Newest); p.hasTarget() && newest.Newer(p.target.Image) {
 		remarks = append(remarks, outlook{note(status.Idle, status.NewerImageAvailable, "Scale set %s is pinned to %s, and %s is available. "+

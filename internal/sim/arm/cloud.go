@@ -1,0 +1,148 @@
+// Package arm simulates the part of Azure Resource Manager that serves scale sets and images.
+//
+// It is meant to be as unforgiving as the real one: it pages, throttles, changes the letter
+// case of IDs, and takes a call that names no instance for one that names them all.
+package arm
+
+import (
+	"cmp"
+	"fmt"
+	"sync"
+	"time"
+
+	"scaleroll/internal/sim/ledger"
+)
+
+// Switches are the behaviours of Azure that no document or recording settles.
+// scaleroll has to be safe under every setting.
+type Switches struct {
+	// UpdateKeepsDisk: an update to another pinned image leaves the disk to the reimage.
+	UpdateKeepsDisk bool
+	// ReimageKeepsDiskName: a reimage shows no new disk.
+	ReimageKeepsDiskName bool
+	// ReimageKeepsVersion: a reimage does not resolve 'latest' again.
+	ReimageKeepsVersion bool
+	// ReimagePowersOn: a deallocated instance runs after its reimage.
+	ReimagePowersOn bool
+	// LatestIgnoresReplication: 'latest' picks a version that is still being copied.
+	LatestIgnoresReplication bool
+	// RegionalExclusionWins: a region's excludeFromLatest overrides the version's.
+	RegionalExclusionWins bool
+	// TagsOutdateInstances: a tag edit turns latestModelApplied false.
+	TagsOutdateInstances bool
+	// OverlapPreempts: a second operation on an instance cancels the first, and does not queue.
+	OverlapPreempts bool
+	// OperationsUnreadable: an operation's URL answers 404.
+	OperationsUnreadable bool
+	// MissingImageFailsAtOnce: a reimage to a missing image is refused, and not failed later.
+	MissingImageFailsAtOnce bool
+}
+
+// Times are how long operations take.
+type Times struct{ Deallocate, Update, Reimage, Start, Write time.Duration }
+
+// RecordedTimes lie within those of recorded traffic.
+var RecordedTimes = Times{
+	Deallocate: 30 * time.Second, Update: time.Second, Reimage: 80 * time.Second, Start: 7 * time.Second, Write: time.Second,
+}
+
+// Boot is one start of a machine's operating system.
+type Boot struct {
+	Node, ProviderID, Zone string
+	ID                     string
+	Image                  string
+	Flaw                   Flaw
+}
+
+// Flaw is what is wrong with an image.
+type Flaw string
+
+// The flaws that an image can have.
+const (
+	NeverJoins    Flaw = "never joins"
+	BreaksDaemons Flaw = "breaks DaemonSets"
+)
+
+// Guests are told what happens to the machines. They must not call the Cloud back.
+type Guests interface {
+	Boot(Boot)
+	// Halt says that the machine has lost power. It stays off if it is deallocated.
+	Halt(node string, deallocated bool)
+	Remove(node string)
+}
+
+// Options configure a Cloud.
+type Options struct {
+	Switches
+	Times Times
+	// Speedup shortens Times, Retry-After and the refill of the throttling buckets.
+	Speedup float64
+	// PageSize is the length of a page of a list.
+	PageSize int
+
+	Guests Guests
+	Ledger *ledger.Ledger
+	// Emit, if set, is told of each finished change. It must not block.
+	Emit func(Event)
+}
+
+// Event is what Event Grid would report.
+type Event struct{ Type, Subject, Operation string }
+
+// Cloud is one simulated Resource Manager. Requests over HTTP are scaleroll's,
+// and the ledger judges them. Its methods act as anyone else.
+type Cloud struct {
+	Options
+
+	mu         sync.Mutex
+	closed     bool
+	serial     int
+	sets       map[string]*Set
+	sources    map[string]*Source
+	operations map[string]*operation
+	buckets    map[string]*bucket
+	throttled  int
+	// mishaps holds the outcome that the next operation with a verb is to have.
+	mishaps map[string]Mishap
+}
+
+// New returns an empty cloud.
+func New(options Options) *Cloud {
+	options.Times, options.Speedup, options.PageSize = cmp.Or(options.Times, RecordedTimes), cmp.Or(options.Speedup, 1), cmp.Or(options.PageSize, 50)
+	return &Cloud{
+		Options: options, sets: map[string]*Set{}, sources: map[string]*Source{},
+		operations: map[string]*operation{}, buckets: map[string]*bucket{}, mishaps: map[string]Mishap{},
+	}
+}
+
+// Close stops all operations where they are.
+func (c *Cloud) Close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.closed = true
+}
+
+func (c *Cloud) scaled(d time.Duration) time.Duration { return time.Duration(float64(d) / c.Speedup) }
+
+// after runs do under the lock, when d has passed on the simulated scale.
+func (c *Cloud) after(d time.Duration, do func()) {
+	time.AfterFunc(c.scaled(d), func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if !c.closed {
+			do()
+		}
+	})
+}
+
+// guid returns an ID that is unique, and the same in every run.
+func (c *Cloud) guid() string {
+	c.serial++
+	return fmt.Sprintf("%08x-5ca1-4e00-8000-%012x", uint32(c.serial)*2654435761, c.serial)
+}
+
+func (c *Cloud) emit(kind, subject, operation string) {
+	if c.Emit != nil {
+		c.Emit(Event{Type: "Microsoft.Resources.Resource" + kind + "Success", Subject: subject, Operation: "Microsoft.Compute/" + operation})
+	}
+}

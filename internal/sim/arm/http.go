@@ -1,0 +1,185 @@
+package arm
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Token is the only bearer token that the Cloud accepts.
+const Token = "simulated-bearer-token"
+
+// request is one request with the parts that its route picked from the path, in lower case.
+type request struct {
+	*http.Request
+	w     http.ResponseWriter
+	parts []string
+}
+
+const (
+	inGroup    = `/subscriptions/[^/]+/resourcegroups/[^/]+/providers/microsoft\.compute`
+	inRegion   = `/subscriptions/[^/]+/providers/microsoft\.compute/locations/([^/]+)`
+	setPath    = `(` + inGroup + `/virtualmachinescalesets/[^/]+)`
+	definition = `(` + inGroup + `/galleries/[^/]+/images/[^/]+)`
+)
+
+var routes = []struct {
+	pattern *regexp.Regexp
+	serve   func(*Cloud, request)
+}{
+	{route(`get ` + setPath), onSet((*Cloud).getSet)},
+	{route(`patch ` + setPath), onSet((*Cloud).patchSet)},
+	{route(`get ` + setPath + `/virtualmachines`), onSet((*Cloud).listVMs)},
+	{route(`get ` + setPath + `/virtualmachines/([^/]+)`), onSet((*Cloud).getVM)},
+	{route(`post ` + setPath + `/(manualupgrade|deallocate|reimage|reimageall|start)`), onSet((*Cloud).setAction)},
+	{route(`post ` + setPath + `/virtualmachines/([^/]+)/(deallocate|reimage|reimageall|start)`), onSet((*Cloud).vmAction)},
+	{route(`get ` + inRegion + `/operations/([^/]+)`), (*Cloud).getOperation},
+	{route(`get ` + definition + `/versions`), (*Cloud).listVersions},
+	{route(`get ` + definition + `/versions/([^/]+)`), (*Cloud).getVersion},
+	{route(`put ` + definition + `/versions/([^/]+)`), (*Cloud).putVersion},
+	{route(`get ` + inRegion + `(/(?:shared|community)galleries/[^/]+/images/[^/]+)/versions`), (*Cloud).listSharedVersions},
+	{route(`get ` + inRegion + `/publishers/([^/]+)/artifacttypes/vmimage/offers/([^/]+)/skus/([^/]+)/versions`), (*Cloud).listMarketplace},
+	{route(`get (` + inGroup + `/images/[^/]+)`), (*Cloud).getManagedImage},
+}
+
+func route(pattern string) *regexp.Regexp { return regexp.MustCompile("^" + pattern + "$") }
+
+// ServeHTTP serves one call at a time.
+func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	w.Header().Set("X-Ms-Request-Id", c.guid())
+	switch {
+	case r.Header.Get("Authorization") != "Bearer "+Token:
+		refuse(w, http.StatusUnauthorized, "InvalidAuthenticationToken", "The access token is invalid.")
+		return
+	case r.URL.Query().Get("api-version") == "":
+		refuse(w, http.StatusBadRequest, "MissingApiVersionParameter", "The api-version query parameter is required.")
+		return
+	}
+	line := strings.ToLower(r.Method + " " + r.URL.Path)
+	for _, route := range routes {
+		if parts := route.pattern.FindStringSubmatch(line); parts != nil {
+			route.serve(c, request{r, w, parts[1:]})
+			return
+		}
+	}
+	refuse(w, http.StatusBadRequest, "NotSimulated", "The simulator does not serve "+line+".")
+}
+
+// Identity serves the managed identity endpoint of App Service, to callers that know the header.
+func Identity(header string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("X-Identity-Header") != header {
+			refuse(w, http.StatusUnauthorized, "Unauthorized", "The identity header is wrong.")
+			return
+		}
+		reply(w, http.StatusOK, map[string]string{
+			"access_token": Token, "token_type": "Bearer", "resource": r.URL.Query().Get("resource"),
+			"expires_on": strconv.FormatInt(time.Now().Add(24*time.Hour).Unix(), 10),
+		})
+	}
+}
+
+type errorBody struct {
+	Error apiError `json:"error"`
+}
+
+type apiError struct {
+	Code    string     `json:"code"`
+	Message string     `json:"message"`
+	Target  string     `json:"target,omitempty"`
+	Details []apiError `json:"details,omitempty"`
+}
+
+func reply[T any](w http.ResponseWriter, status int, body T) {
+	w.Header().Set("Content-Type", "application/json; charset=utf-8")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // a caller that has gone is the caller's affair
+}
+
+func refuse(w http.ResponseWriter, status int, code, message string) {
+	reply(w, status, errorBody{apiError{Code: code, Message: message}})
+}
+
+// address returns an absolute URL on the host that the request came to.
+func (r request) address(path string, query url.Values) string {
+	address := url.URL{Scheme: "https", Host: r.Host, Path: path, RawQuery: query.Encode()}
+	if r.TLS == nil && r.URL.Scheme != "https" {
+		address.Scheme = "http"
+	}
+	return address.String()
+}
+
+type list[T any] struct {
+	Value    []T    `json:"value"`
+	NextLink string `json:"nextLink,omitempty"`
+}
+
+// replyPage answers with one page of the items.
+func replyPage[Item, Body any](c *Cloud, r request, items []Item, render func(Item) Body) {
+	query := r.URL.Query()
+	from, _ := strconv.Atoi(query.Get("$skiptoken"))
+	page := list[Body]{Value: []Body{}}
+	for _, item := range items[min(from, len(items)):min(from+c.PageSize, len(items))] {
+		page.Value = append(page.Value, render(item))
+	}
+	if from+c.PageSize < len(items) {
+		query.Set("$skiptoken", strconv.Itoa(from+c.PageSize))
+		page.NextLink = r.address(r.URL.Path, query)
+	}
+	reply(r.w, http.StatusOK, page)
+}
+
+// Signature is in every operation's URL, which it brings to the length of a real one.
+var Signature = strings.Repeat("c2lnbmF0dXJl", 250)
+
+func (r request) operationURL(s *Set, op *operation, monitor bool) string {
+	query := url.Values{"api-version": r.URL.Query()["api-version"], "s": {Signature}}
+	if monitor {
+		query.Set("monitor", "true")
+	}
+	return r.address(fmt.Sprintf("/subscriptions/%s/providers/Microsoft.Compute/locations/%s/operations/%s", s.spec.Subscription, s.spec.Region, op.id), query)
+}
+
+// retryAfter sets the header, unless the simulated scale makes it less than a second.
+func (c *Cloud) retryAfter(w http.ResponseWriter, d time.Duration) {
+	if seconds := int(c.scaled(d).Seconds()); seconds > 0 {
+		w.Header().Set("Retry-After", strconv.Itoa(seconds))
+	}
+}
+
+func (c *Cloud) getOperation(r request) {
+	op := c.operations[r.parts[1]]
+	if op == nil || c.OperationsUnreadable {
+		refuse(r.w, http.StatusNotFound, "NotFound", "The entity was not found in this Azure location.")
+		return
+	}
+	if !c.admit(r.w, getOperation, op.id) {
+		return
+	}
+	running := op.status == "InProgress"
+	if op.polls++; running && op.verb == "write" && op.polls == 1 {
+		c.retryAfter(r.w, 37*time.Second)
+	}
+	if r.URL.Query().Has("monitor") {
+		r.w.WriteHeader(map[bool]int{true: http.StatusAccepted, false: http.StatusOK}[running])
+		return
+	}
+	body := struct {
+		Name      string    `json:"name"`
+		Status    string    `json:"status"`
+		StartTime time.Time `json:"startTime"`
+		EndTime   time.Time `json:"endTime,omitzero"`
+		Error     *apiError `json:"error,omitempty"`
+	}{Name: op.id, Status: op.status, StartTime: op.started, EndTime: op.done}
+	if op.code != "" {
+		body.Error = &apiError{Code: op.code, Message: op.message}
+	}
+	reply(r.w, http.StatusOK, body)
+}

@@ -1,0 +1,168 @@
+// Package cluster simulates Kubernetes for the machines of a simulated Azure: kubelets
+// that serve a real control plane, and a whole cluster in memory.
+package cluster
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"scaleroll/internal/sim/arm"
+)
+
+// Options say how the machines behave.
+type Options struct {
+	// Speedup shortens every duration of the simulation.
+	Speedup float64
+	// ProviderID, if set, replaces the one that Azure's cloud provider would give.
+	ProviderID func(arm.Boot) string
+	// Labels are on every node.
+	Labels         map[string]string
+	KubeletVersion string
+	// Skew is how far the machines' clocks are ahead.
+	Skew time.Duration
+}
+
+// The durations of a kubelet and its pods.
+const (
+	bootTime     = 25 * time.Second
+	heartbeat    = 10 * time.Second
+	podStartTime = 5 * time.Second
+	podStopTime  = 3 * time.Second
+)
+
+// machines is the power state of the fleet. It implements arm.Guests.
+type machines struct {
+	Options
+	mu  sync.Mutex
+	all map[string]*machine
+	// warm is true until the simulation starts: the machines made before that have long been up.
+	warm bool
+}
+
+type machine struct {
+	arm.Boot
+	// upAt is when its kubelet starts, or zero while it has no power.
+	upAt        time.Time
+	deallocated bool
+	removed     bool
+	silenced    bool
+	frozen      bool
+	// announced is the boot that the kubelet has reported, and beat its last heartbeat.
+	announced string
+	beat      time.Time
+}
+
+func newMachines(options Options) machines {
+	options.Speedup = cmp.Or(options.Speedup, 1)
+	return machines{Options: options, all: map[string]*machine{}, warm: true}
+}
+
+func (ms *machines) scaled(d time.Duration) time.Duration {
+	return time.Duration(float64(d) / ms.Speedup)
+}
+
+// Boot implements arm.Guests.
+func (ms *machines) Boot(boot arm.Boot) {
+	ms.mu.Lock()
+	defer ms.mu.Unlock()
+	m := &machine{Boot: boot, upAt: time.Now().Add(ms.scaled(bootTime))}
+	if old := ms.all[boot.Node]; old != nil {
+		m.silenced = old.silenced
+	}
+	if ms.warm {
+		m.upAt = time.Now().Add(-time.Hour)
+	}
+	ms.all[boot.Node] = m
+}
+
+// Halt implements arm.Guests.
+func (ms *machines) Halt(node string, deallocated bool) {
+	ms.mu.Lock()
+	defer ms.mu.Unlock()
+	ms.all[node].upAt, ms.all[node].deallocated = time.Time{}, deallocated
+}
+
+// Remove implements arm.Guests.
+func (ms *machines) Remove(node string) {
+	ms.mu.Lock()
+	defer ms.mu.Unlock()
+	ms.all[node].upAt, ms.all[node].removed = time.Time{}, true
+}
+
+// Silence stops a machine's kubelet or lets it run again, whatever Azure does to the machine.
+func (ms *machines) Silence(node string, silenced bool) {
+	ms.mu.Lock()
+	defer ms.mu.Unlock()
+	ms.all[node].silenced = silenced
+}
+
+func (ms *machines) sorted() []*machine {
+	return slices.SortedFunc(maps.Values(ms.all), func(a, b *machine) int { return cmp.Compare(a.Node, b.Node) })
+}
+
+// alive reports whether the machine's kubelet is at work.
+func (m *machine) alive() bool {
+	return m != nil && !m.upAt.IsZero() && !time.Now().Before(m.upAt) && m.Flaw != arm.NeverJoins && !m.silenced
+}
+
+// register returns the Node that a kubelet makes when it finds none.
+func (ms *machines) register(m *machine) *corev1.Node {
+	node := &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: m.Node, Labels: map[string]string{corev1.LabelHostname: m.Node}},
+		Spec:       corev1.NodeSpec{ProviderID: m.ProviderID},
+	}
+	maps.Copy(node.Labels, ms.Labels)
+	if ms.ProviderID != nil {
+		node.Spec.ProviderID = ms.ProviderID(m.Boot)
+	}
+	return node
+}
+
+// status returns what a kubelet posts when it starts, and when it finds its Node called unready.
+func (ms *machines) status(m *machine) corev1.NodeStatus {
+	size := corev1.ResourceList{
+		corev1.ResourceCPU: resource.MustParse("8"), corev1.ResourceMemory: resource.MustParse("32Gi"), corev1.ResourcePods: resource.MustParse("110"),
+	}
+	now := metav1.NewTime(time.Now().Add(ms.Skew))
+	return corev1.NodeStatus{
+		Capacity: size, Allocatable: size,
+		NodeInfo:   corev1.NodeSystemInfo{BootID: m.ID, OSImage: m.Image, KubeletVersion: cmp.Or(ms.KubeletVersion, "v1.34.3")},
+		Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastHeartbeatTime: now, LastTransitionTime: now}},
+	}
+}
+
+func (ms *machines) lease(m *machine) *coordinationv1.Lease {
+	return &coordinationv1.Lease{
+		ObjectMeta: metav1.ObjectMeta{Namespace: corev1.NamespaceNodeLease, Name: m.Node},
+		Spec:       coordinationv1.LeaseSpec{HolderIdentity: &m.Node, RenewTime: new(metav1.NewMicroTime(time.Now().Add(ms.Skew)))},
+	}
+}
+
+// wantsReady reports whether a live kubelet would call the pod ready by now.
+func (ms *machines) wantsReady(m *machine, pod *corev1.Pod, bound time.Time) bool {
+	broken := m.Flaw == arm.BreaksDaemons && ownerKind(pod) == "DaemonSet" || pod.Labels[CrashLoopLabel] != ""
+	return !broken && time.Since(bound) >= ms.scaled(podStartTime)
+}
+
+// stopped reports whether a terminating pod has had the time to shut down.
+func (ms *machines) stopped(pod *corev1.Pod) bool {
+	grace := time.Duration(*cmp.Or(pod.DeletionGracePeriodSeconds, new(int64(0)))) * time.Second
+	return time.Since(pod.DeletionTimestamp.Add(-grace)) >= ms.scaled(podStopTime)
+}
+
+// CrashLoopLabel, with any value, keeps a pod from ever being ready.
+const CrashLoopLabel = "simulator/crash-loop"
+
+func setReady(pod *corev1.Pod, ready bool) {
+	status := map[bool]corev1.ConditionStatus{true: corev1.ConditionTrue, false: corev1.ConditionFalse}[ready]
+	pod.Status.Phase = corev1.PodRunning
+	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: status, LastTransitionTime: metav1.Now()}}
+}

@@ -1,0 +1,155 @@
+package ledger
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Change enters a machine's new state, whoever caused it.
+func (l *Ledger) Change(m Machine) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.machines[m.Node] == nil {
+		l.machines[m.Node] = &account{reimages: map[Guest]int{}}
+	}
+	l.machines[m.Node].Machine = m
+
+	// 7: a bad target costs one instance.
+	var hurt []string
+	for _, a := range l.machines {
+		if a.wiped && a.Broken && !a.Gone && a.Set == m.Set && a.Guest == m.Guest {
+			hurt = append(hurt, a.String())
+		}
+	}
+	if slices.Sort(hurt); len(hurt) > 1 {
+		l.violate(7, "%s was given to %s", m.Guest.Image, strings.Join(hurt, " and "))
+	}
+}
+
+// Call enters a call from scaleroll, as it arrives. wanted is what the machine's model would make of it.
+func (l *Ledger) Call(verb, node string, wanted Guest) {
+	l.Observe(l.rules.Look())
+	var records []string
+	if l.rules.Records != nil {
+		records = l.rules.Records()
+	}
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	a := l.machines[node]
+	l.calls = append(l.calls, Call{At: time.Now(), Verb: verb, Machine: a.String()})
+	if l.rules.Records != nil && !intended(records, a.Machine, verb) {
+		l.violate(3, "%s of %s was not stored before it was sent", verb, a)
+	}
+	if verb == "start" {
+		return
+	}
+	l.checkDrained(verb, a)
+
+	// 6: no needless wipe.
+	needless := !a.disrupted && a.Guest == wanted || verb == "reimage" && a.reimages[wanted] > 0
+	if needless && a.excused > 0 {
+		a.excused--
+		clear(a.reimages)
+	} else if needless {
+		l.violate(6, "%s of %s, which has had %s already", verb, a, wanted.Image)
+	}
+	if verb == "reimage" {
+		a.reimages = map[Guest]int{wanted: a.reimages[wanted] + 1}
+	}
+	a.disrupted, a.wiped = true, true
+}
+
+// Failed enters that a machine's operation did not complete, so that it may be made again.
+func (l *Ledger) Failed(node string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	clear(l.machines[node].reimages)
+}
+
+// checkDrained is invariant 1: drained first.
+func (l *Ledger) checkDrained(verb string, a *account) {
+	node, registered := l.nodes[a.Node]
+	switch {
+	case !registered && a.disrupted:
+	case !registered:
+		l.violate(1, "%s of %s, which has no node to drain", verb, a)
+	case !node.Cordoned || !node.Marked || !node.Excluded:
+		l.violate(1, "%s of %s, whose node is in service", verb, a)
+	case len(node.Pods) > 0:
+		l.violate(1, "%s of %s, which still runs %s", verb, a, strings.Join(node.Pods, ", "))
+	case len(node.Disks) > 0:
+		l.violate(1, "%s of %s, which still has the disks %s", verb, a, strings.Join(node.Disks, ", "))
+	}
+}
+
+// intended reports whether a stored record has the intent for a call.
+func intended(records []string, m Machine, verb string) bool {
+	for _, text := range records {
+		var record struct {
+			Flights []struct {
+				Set      struct{ Name string }
+				Instance string
+				Call     struct{ Verb, State string }
+			}
+		}
+		if json.Unmarshal([]byte(text), &record) != nil {
+			continue
+		}
+		for _, f := range record.Flights {
+			if strings.EqualFold(f.Set.Name, m.Set) && f.Instance == m.Instance && f.Call.Verb == verb && f.Call.State == "Intended" {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Observe enters the cluster's state, and judges what scaleroll has done to it since the last time.
+func (l *Ledger) Observe(nodes []Node) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	before := l.nodes
+	l.nodes = make(map[string]Node, len(nodes))
+	held := 0
+	for _, node := range nodes {
+		l.nodes[node.Name] = node
+		if node.Marked {
+			held++
+		}
+	}
+	l.peak = max(l.peak, held)
+
+	for _, node := range nodes {
+		was, a := before[node.Name], l.machines[node.Name]
+		switch {
+		case a == nil:
+		case node.Marked && node.Cordoned && !was.Cordoned && was.Ready && !a.disrupted:
+			// 2: within budget.
+			if out := l.outOfService(); len(out) > l.rules.MaxUnavailable {
+				l.violate(2, "%s was cordoned, and %s are out of service", node.Name, strings.Join(out, ", "))
+			}
+		case was.Marked && !node.Marked && was.UID == node.UID:
+			// 5: done is proven.
+			if a.disrupted && !a.Gone && (!node.Alive || !node.Ready || a.Busy) {
+				l.violate(5, "%s was put back without a live kubelet", node.Name)
+			}
+			a.disrupted = false
+		}
+	}
+}
+
+func (l *Ledger) outOfService() []string {
+	var out []string
+	for name, a := range l.machines {
+		node, registered := l.nodes[name]
+		stoppedByOthers := !a.Running && !a.Busy && !node.Marked
+		if !a.Gone && !stoppedByOthers && (registered && (node.Cordoned || !node.Ready || a.Busy) || a.disrupted) {
+			out = append(out, name)
+		}
+	}
+	slices.Sort(out)
+	return out
+}

@@ -1,0 +1,313 @@
+package scenario_test
+
+import (
+	"bytes"
+	"flag"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"scaleroll/internal/rollout"
+	"scaleroll/internal/sim/arm"
+	"scaleroll/internal/sim/cluster"
+	"scaleroll/internal/sim/fault"
+	"scaleroll/internal/sim/scenario"
+	"scaleroll/internal/status"
+	"scaleroll/internal/store"
+)
+
+var showLog = flag.Bool("log", false, "print the app's log, which a failing test does anyway")
+
+// world is a scenario.World on the injected clock, with a test's conveniences.
+type world struct {
+	*scenario.World
+	t   *testing.T
+	log *lockedBuffer
+}
+
+type lockedBuffer struct {
+	mu sync.Mutex
+	bytes.Buffer
+}
+
+func (b *lockedBuffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.Buffer.Write(p)
+}
+
+func (b *lockedBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.Buffer.String()
+}
+
+// workers is a cluster of n nodes on 'latest', with a DaemonSet and a Deployment under a budget.
+func workers(n int) scenario.Spec {
+	return scenario.Spec{
+		Sets:      []arm.Spec{{Name: "workers", Capacity: n}},
+		Workloads: []cluster.Workload{{Name: "cni", Kind: "DaemonSet"}, {Name: "web", Replicas: n, MinAvailable: n - 1}},
+		PageSize:  4,
+	}
+}
+
+// pinned is workers with a model that names version 1.0.0.
+func pinned(n int) scenario.Spec {
+	spec := workers(n)
+	spec.Sets[0].Image.Version = "1.0.0"
+	return spec
+}
+
+func withPolicy(spec scenario.Spec, policy string) scenario.Spec {
+	spec.Policy = policy
+	return spec
+}
+
+func withWorkload(spec scenario.Spec, workloads ...cluster.Workload) scenario.Spec {
+	spec.Workloads = append(spec.Workloads, workloads...)
+	return spec
+}
+
+func node(i int) string { return fmt.Sprintf("workers%06d", i) }
+
+// simulate runs a story in a world that scaleroll has looked at once.
+func simulate(t *testing.T, spec scenario.Spec, story func(world)) {
+	t.Helper()
+	simulateFrom(t, spec, func(world) {}, story)
+}
+
+// simulateFrom lets prepare change the world before scaleroll starts. No story may break an invariant or leak a secret.
+func simulateFrom(t *testing.T, spec scenario.Spec, prepare, story func(world)) {
+	t.Helper()
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		w := world{t: t, log: &lockedBuffer{}}
+		spec.Log = w.log
+		w.World = scenario.New(spec)
+		w.Deaf.Store(true)
+		w.Kube.Settle()
+		prepare(w)
+		w.Deaf.Store(false)
+		w.Start(t.Context())
+		defer func() {
+			w.Close()
+			time.Sleep(time.Hour) // for the simulator's last timers
+			for _, violation := range w.Ledger.Violations() {
+				t.Error(violation)
+			}
+			for _, secret := range []string{arm.Token, arm.Signature[:40], scenario.KubeToken, scenario.Claim, "key-of-"} {
+				if strings.Contains(w.log.String(), secret) {
+					t.Errorf("the log holds %q", secret)
+				}
+			}
+			if t.Failed() || *showLog {
+				t.Log("\n" + w.log.String())
+			}
+		}()
+		time.Sleep(time.Minute)
+		story(w)
+	})
+}
+
+func (w world) set() *arm.Set { return w.Sets[0] }
+
+func (w world) status() status.Cluster {
+	w.t.Helper()
+	return get[status.Cluster](w, "")
+}
+
+// get reads a route below the cluster's. A handler that has just been killed is asked again.
+func get[T any](w world, path string) T {
+	w.t.Helper()
+	var value T
+	var err error
+	for range 30 {
+		if value, err = scenario.Get[T](w.t.Context(), w.Client, "clusters/"+scenario.Cluster+path); err == nil {
+			return value
+		}
+		time.Sleep(time.Second)
+	}
+	w.t.Fatal(err)
+	return value
+}
+
+func (w world) post(command, body string) {
+	w.t.Helper()
+	if response := w.Do(w.t.Context(), http.MethodPost, "clusters/prod/"+command, body); response.Code != http.StatusAccepted {
+		w.t.Fatalf("%s: %d %s", command, response.Code, response.Body)
+	}
+}
+
+// record reads the table behind the app's back.
+func (w world) record() rollout.Record {
+	rec, err := store.Store{Table: w.Table}.Load(w.t.Context(), scenario.Cluster)
+	if err != nil {
+		w.t.Error(err)
+	}
+	return rec
+}
+
+func (w world) rows() map[string]rollout.Row {
+	rows, err := store.Store{Table: w.Table}.Rows(w.t.Context(), scenario.Cluster)
+	if err != nil {
+		w.t.Error(err)
+	}
+	byInstance := map[string]rollout.Row{}
+	for _, row := range rows {
+		byInstance[row.Instance] = row
+	}
+	return byInstance
+}
+
+func (w world) until(what string, holds func() bool) {
+	w.t.Helper()
+	for deadline := time.Now().Add(3 * time.Hour); !holds(); time.Sleep(time.Second) {
+		if time.Now().After(deadline) {
+			w.t.Fatalf("no %s within 3 h; the status is %+v", what, w.status())
+		}
+	}
+}
+
+func (w world) awaitChannel(happened <-chan struct{}) {
+	w.t.Helper()
+	select {
+	case <-happened:
+	case <-time.After(3 * time.Hour):
+		w.t.Fatalf("the expected call was never made; the status is %+v", w.status())
+	}
+}
+
+// await waits for a reason, and checks the state that goes with it and the message.
+func (w world) await(state status.State, reason status.Reason, inMessage ...string) status.Cluster {
+	w.t.Helper()
+	var s status.Cluster
+	w.until(fmt.Sprintf("%s/%s", state, reason), func() bool {
+		if s = w.record().Status(rollout.Cluster{}); s.State != state || s.Reason != reason {
+			return false
+		}
+		s = w.status()
+		return s.State == state && s.Reason == reason
+	})
+	w.mentions(s.Message, inMessage...)
+	return s
+}
+
+func (w world) mentions(text string, parts ...string) {
+	w.t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			w.t.Errorf("%q does not mention %q", text, part)
+		}
+	}
+}
+
+func (w world) awaitPhase(instance string, phase rollout.Phase) {
+	w.t.Helper()
+	w.until(instance+" in "+string(phase), func() bool {
+		return slices.ContainsFunc(w.record().Flights, func(f rollout.Flight) bool { return f.Instance == instance && f.Phase == phase })
+	})
+}
+
+// finishes waits for the rollout that the story has set off, and checks what it left behind.
+func (w world) finishes(version string) {
+	w.t.Helper()
+	time.Sleep(30 * time.Second)
+	s := w.await(status.Idle, status.UpToDate)
+	for _, set := range s.ScaleSets {
+		equal(w, "current instances of "+set.Name, set.Total, set.Current)
+	}
+	for _, m := range w.Ledger.Machines() {
+		if !strings.HasSuffix(m.Guest.Image, version) || !m.Running {
+			w.t.Errorf("%s runs %s (powered: %t), want %s", m, m.Guest.Image, m.Running, version)
+		}
+	}
+	equal(w, "nodes still held", nil, w.Ledger.Leftovers())
+}
+
+// calls returns "verb instance" for each of scaleroll's calls with those verbs.
+func (w world) calls(verbs ...string) (calls []string) {
+	for _, call := range w.Ledger.Calls(verbs...) {
+		calls = append(calls, call.Verb+" "+strings.TrimPrefix(call.Machine, "workers/"))
+	}
+	return calls
+}
+
+// reimaged checks which instances were reimaged, in order.
+func (w world) reimaged(instances ...string) {
+	w.t.Helper()
+	var got []string
+	for _, call := range w.calls("reimage") {
+		got = append(got, strings.TrimPrefix(call, "reimage "))
+	}
+	equal(w, "reimaged instances", instances, got)
+}
+
+// untouched checks that scaleroll changes nothing in Azure or Kubernetes, now or in the next half hour.
+func (w world) untouched() {
+	w.t.Helper()
+	time.Sleep(30 * time.Minute)
+	for _, call := range w.Faults.Calls(isChange) {
+		w.t.Errorf("unexpected change: %s %s", call.Method, call.Path)
+	}
+}
+
+func isChange(c fault.Call) bool {
+	return (c.Service == fault.Azure || c.Service == fault.Kubernetes) && c.Method != http.MethodGet && !strings.Contains(c.Path, "dryRun")
+}
+
+func azurePost(text string) func(fault.Call) bool {
+	return func(c fault.Call) bool { return c.Is(fault.Azure, http.MethodPost, text) }
+}
+
+func nodePatch(text string) func(fault.Call) bool {
+	return func(c fault.Call) bool { return isChange(c) && c.Is(fault.Kubernetes, http.MethodPatch, text) }
+}
+
+// The bodies of the patches that cordon and uncordon.
+const (
+	cordon   = `"unschedulable":true`
+	uncordon = `"scaleroll/owner":null`
+)
+
+func effect(e fault.Effect) fault.Rule { return func(fault.Call) fault.Effect { return e } }
+
+// meanwhile changes the world just before a call arrives.
+func meanwhile(do func()) fault.Rule {
+	return func(fault.Call) fault.Effect { do(); return fault.Effect{} }
+}
+
+// always gives every matching call an effect.
+func always(matches func(fault.Call) bool, e fault.Effect) fault.Rule {
+	return func(c fault.Call) fault.Effect {
+		if matches(c) {
+			return e
+		}
+		return fault.Effect{}
+	}
+}
+
+func equal[T any](w world, what string, want, got T) {
+	w.t.Helper()
+	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
+		w.t.Errorf("%s (-want +got):\n%s", what, diff)
+	}
+}
+
+func planned(rolls []status.PlannedRoll) (instances []string) {
+	for _, roll := range rolls {
+		instances = append(instances, roll.Instance.Instance)
+	}
+	return instances
+}
+
+func (w world) reconfigure(mode, policy string) {
+	w.Configure("SCALEROLL_CONFIG", "clusters:\n"+scenario.ClusterConfig(scenario.Cluster, mode, scenario.Kubernetes, policy, "workers"))
+}

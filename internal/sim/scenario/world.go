@@ -1,0 +1,212 @@
+package scenario
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"maps"
+	"net/http"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+
+	"scaleroll/internal/app"
+	"scaleroll/internal/sim/arm"
+	"scaleroll/internal/sim/cluster"
+	"scaleroll/internal/sim/fault"
+	"scaleroll/internal/sim/host"
+	"scaleroll/internal/sim/ledger"
+	"scaleroll/internal/store"
+)
+
+// Spec describes a World. Only Sets is needed.
+type Spec struct {
+	Sets      []arm.Spec
+	Workloads []cluster.Workload
+	// Mode defaults to auto. Policy is the inside of a YAML flow mapping.
+	Mode, Policy string
+	// MaxUnavailable is what the ledger allows. It defaults to 1.
+	MaxUnavailable int
+
+	Switches arm.Switches
+	PageSize int
+	Kubelets cluster.Options
+	// Hosts is how many Functions hosts share the queue.
+	Hosts int
+	// Speedup is for real time. On an injected clock, leave it out.
+	Speedup float64
+	Log     io.Writer
+}
+
+// The addresses within a World. Its network is in process, so no socket is behind them.
+const (
+	armHost    = "127.0.0.1:1"
+	kubeHost   = "127.0.0.1:2"
+	KubeServer = "https://" + kubeHost
+	// KubeToken is the token in the World's kubeconfig, and Kubernetes the configuration that names it.
+	KubeToken  = "simulated-kubernetes-token"
+	Kubernetes = "kubeconfigSetting: KUBECONFIG_PROD"
+)
+
+// World is the real app in a simulated Azure, cluster, store and Functions host, all in one process.
+type World struct {
+	Fleet
+	Client
+	Kube   *cluster.Memory
+	Ledger *ledger.Ledger
+	Table  *store.MemoryTable
+	Queue  *host.MemoryQueue
+	Faults *fault.Injector
+	Hosts  []*host.Host
+	// Deaf, while true, loses every event.
+	Deaf atomic.Bool
+	// Token is what the app's credential returns for the API server.
+	Token atomic.Pointer[string]
+
+	spec    Spec
+	stop    func()
+	running sync.WaitGroup
+	events  chan arm.Event
+
+	mu       sync.Mutex
+	settings map[string]string
+}
+
+// New builds a world whose fleet runs, and whose app has not started.
+func New(spec Spec) *World {
+	spec.Speedup, spec.Hosts, spec.Log = cmp.Or(spec.Speedup, 1), cmp.Or(spec.Hosts, 1), cmp.Or[io.Writer](spec.Log, io.Discard)
+	spec.Kubelets.Speedup = spec.Speedup
+	w := &World{
+		spec: spec, Kube: cluster.NewMemory(spec.Kubelets), Table: &store.MemoryTable{}, Queue: &host.MemoryQueue{},
+		Faults: &fault.Injector{Latency: time.Duration(float64(20*time.Millisecond) / spec.Speedup)}, events: make(chan arm.Event, 4096),
+	}
+	w.Ledger = ledger.New(ledger.Rules{MaxUnavailable: cmp.Or(spec.MaxUnavailable, 1), Look: w.Kube.Look, Records: func() []string { return Records(w.Table) }})
+	w.Kube.Ledger = w.Ledger
+	w.Fleet = NewFleet(arm.Options{
+		Switches: spec.Switches, Speedup: spec.Speedup, PageSize: spec.PageSize, Guests: w.Kube, Ledger: w.Ledger, Emit: w.emit,
+	}, spec.Sets...)
+	for _, workload := range spec.Workloads {
+		w.Kube.Deploy(workload)
+	}
+
+	var names []string
+	for _, set := range spec.Sets {
+		names = append(names, set.Name)
+	}
+	w.settings = map[string]string{
+		"SCALEROLL_CONFIG":       "clusters:\n" + ClusterConfig(Cluster, cmp.Or(spec.Mode, "auto"), Kubernetes, spec.Policy, names...),
+		"SCALEROLL_ARM_ENDPOINT": "https://" + armHost,
+		"SCALEROLL_SPEEDUP":      strconv.FormatFloat(spec.Speedup, 'f', -1, 64),
+		"AzureWebJobsStorage":    "UseDevelopmentStorage=true",
+		"KUBECONFIG_PROD":        Kubeconfig(KubeServer, KubeToken),
+	}
+	return w
+}
+
+// Records returns the JSON of each cluster record in a table, for the ledger.
+func Records(table store.Table) (records []string) {
+	entities, _ := table.List(context.Background(), store.Key{Partition: "clusters"}, 0) // without them, the ledger finds no intent
+	for _, entity := range entities {
+		records = append(records, entity.Data)
+	}
+	return records
+}
+
+// Start starts the cluster's controllers, Event Grid and the hosts.
+func (w *World) Start(ctx context.Context) {
+	ctx, w.stop = context.WithCancel(ctx)
+	w.Kube.Settle()
+	for i := range w.spec.Hosts {
+		w.Hosts = append(w.Hosts, &host.Host{
+			Manifest: host.Scaleroll(), Launch: w.launch, Queue: func(string) host.Queue { return w.Queue },
+			Speedup: w.spec.Speedup, Timer: i == 0, Report: func(err error) { w.Ledger.Violate(9, "%v", err) },
+		})
+		w.Hosts[i].Start(ctx)
+		w.running.Go(w.Hosts[i].Wait)
+	}
+	w.Host = w.Hosts[0]
+	w.running.Go(func() { w.Kube.Run(ctx) })
+	w.running.Go(func() { w.runEventGrid(ctx) })
+}
+
+// Close stops everything that Start started.
+func (w *World) Close() {
+	w.stop()
+	w.Cloud.Close()
+	w.running.Wait()
+}
+
+// Configure changes a setting. As in Azure, that kills every handler.
+func (w *World) Configure(name, value string) {
+	w.mu.Lock()
+	w.settings = maps.Clone(w.settings)
+	w.settings[name] = value
+	w.mu.Unlock()
+	for _, h := range w.Hosts {
+		h.Kill()
+	}
+}
+
+func (w *World) launch(ctx context.Context) (host.Worker, error) {
+	w.mu.Lock()
+	settings := w.settings
+	w.mu.Unlock()
+	process := w.Faults.Spawn(ctx)
+	handler := app.New(app.Options{
+		Getenv: func(name string) string { return settings[name] }, Log: slog.New(slog.NewJSONHandler(w.spec.Log, nil)),
+		Credential: credential{w}, Store: process.Store(store.Store{Table: w.Table, Queue: w.Queue}),
+		Transport: process.Transport(map[string]fault.Server{
+			armHost: {Service: fault.Azure, Handler: w.Cloud}, kubeHost: {Service: fault.Kubernetes, Handler: w.Kube.Handler()},
+		}),
+	})
+	return host.InProcess(process.Life(), process.Kill, handler), nil
+}
+
+func (w *World) emit(e arm.Event) {
+	if !w.Deaf.Load() {
+		select {
+		case w.events <- e:
+		default: // Event Grid may lose one too
+		}
+	}
+}
+
+// runEventGrid delivers each event, and tries again for a while if it is not accepted.
+func (w *World) runEventGrid(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case e := <-w.events:
+			w.running.Go(func() {
+				for try := 0; try < 5 && w.Deliver(ctx, "["+GridEvent(e)+"]") != http.StatusAccepted; try++ {
+					select {
+					case <-ctx.Done():
+						return
+					case <-time.After(time.Duration(float64(10*time.Second) / w.spec.Speedup)):
+					}
+				}
+			})
+		}
+	}
+}
+
+// credential gives Resource Manager's token for its scope, and World.Token for any other.
+type credential struct{ world *World }
+
+func (c credential) GetToken(_ context.Context, options policy.TokenRequestOptions) (azcore.AccessToken, error) {
+	token := c.world.Token.Load()
+	if options.Scopes[0] == "https://management.core.windows.net//.default" {
+		token = new(arm.Token)
+	}
+	if token == nil {
+		return azcore.AccessToken{}, fmt.Errorf("no token for %s", options.Scopes[0])
+	}
+	return azcore.AccessToken{Token: *token, ExpiresOn: time.Now().Add(24 * time.Hour)}, nil
+}
