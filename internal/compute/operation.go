@@ -89,9 +89,11 @@ func (c *Client) Operation(ctx context.Context, address string) (fleet.Operation
 		return fleet.Operation{}, azure.Classify(doing, err)
 	}
 	response, err := c.raw.Pipeline().Do(request)
-	switch {
-	case err != nil:
+	if err != nil {
 		return fleet.Operation{}, azure.Classify(doing, err)
+	}
+	defer response.Body.Close()
+	switch {
 	case runtime.HasStatusCode(response, http.StatusNotFound, http.StatusForbidden, http.StatusGone, http.StatusBadRequest):
 		// It has expired, or the identity has rights on the scale set alone.
 		return fleet.Operation{State: fleet.OperationUnknown}, nil

@@ -5,7 +5,6 @@
 package events
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -29,10 +28,9 @@ type Waker interface {
 // Handle acts on one event or an array of them, in the Event Grid or the CloudEvents schema.
 // It fails only if a wake could not be stored, since no redelivery mends a malformed event.
 func Handle(ctx context.Context, log *slog.Logger, waker Waker, payload []byte) error {
-	batch := []json.RawMessage{payload}
-	if bytes.HasPrefix(bytes.TrimSpace(payload), []byte("[")) && json.Unmarshal(payload, &batch) != nil {
-		log.Warn("malformed event dropped", "error", "it is not JSON")
-		return nil
+	var batch []json.RawMessage
+	if json.Unmarshal(payload, &batch) != nil {
+		batch = []json.RawMessage{payload}
 	}
 	var errs []error
 	for _, raw := range batch {

@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"net/http"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -85,8 +87,7 @@ func (c Connector) configure(access rollout.Access) (config *rest.Config, scope 
 		return nil, "", err
 	}
 	if kubeconfig.CurrentContext == "" && len(kubeconfig.Contexts) == 1 {
-		for kubeconfig.CurrentContext = range kubeconfig.Contexts {
-		}
+		kubeconfig.CurrentContext = slices.Collect(maps.Keys(kubeconfig.Contexts))[0]
 	}
 	current := kubeconfig.Contexts[kubeconfig.CurrentContext]
 	if current == nil {

@@ -59,13 +59,13 @@ func (t *turn) fail(f *Flight, reason status.Reason, cause *fleet.Failure, what 
 
 // retry repeats the step that failed. It never wipes an instance that runs its target.
 func (f *Flight) retry(now time.Time) {
-	switch {
-	case f.Failure.Reason == status.ReadyTimeout:
+	switch f.Failure.Reason {
+	case status.ReadyTimeout:
 		// A DaemonSet may have been told to leave the node; pods that are there still count.
 		f.Before.ReadyDaemons = nil
 		f.enter(Starting, now)
 		f.Failure = nil
-	case f.Failure.Reason == status.WrongImage:
+	case status.WrongImage:
 		f.Wiped = false
 		f.resume(Draining, now)
 	default:

@@ -7,6 +7,7 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,6 +15,8 @@ import (
 	"net/url"
 	"strings"
 	"time"
+	"unicode/utf16"
+	"unicode/utf8"
 
 	"scaleroll/internal/fleet"
 	"scaleroll/internal/rollout"
@@ -25,7 +28,7 @@ const Format = 1
 // Key addresses an entity.
 type Key struct{ Partition, Row string }
 
-// Entity is one row of the table. Data is JSON.
+// Entity is one row of the table. Data is JSON in ASCII.
 type Entity struct {
 	Key
 	ETag   string
@@ -59,7 +62,13 @@ type Store struct {
 const recordPartition = "clusters"
 
 // keyPart makes any name safe in a key, which may hold no / \ # ? or control character.
-func keyPart(name string) string { return url.QueryEscape(strings.ToLower(name)) }
+func keyPart(text string) string { return url.QueryEscape(strings.ToLower(text)) }
+
+// name is the inverse of keyPart.
+func name(part string) string {
+	unescaped, _ := url.QueryUnescape(part) // a row that someone else has keyed is empty, and matches nothing
+	return unescaped
+}
 
 func recordKey(cluster string) Key { return Key{recordPartition, keyPart(cluster)} }
 
@@ -88,7 +97,7 @@ func (s Store) Records(ctx context.Context) (map[string]rollout.Reading[rollout.
 	records := make(map[string]rollout.Reading[rollout.Record], len(entities))
 	for _, entity := range entities {
 		rec, err := decodeRecord(entity)
-		records[entity.Row] = rollout.Reading[rollout.Record]{Value: rec, Failure: fleet.AsFailure(err)}
+		records[name(entity.Row)] = rollout.Reading[rollout.Record]{Value: rec, Failure: fleet.AsFailure(err)}
 	}
 	return records, nil
 }
@@ -113,7 +122,7 @@ func (s Store) Rows(ctx context.Context, cluster string) (map[string]rollout.Row
 	}
 	rows := make(map[string]rollout.Row, len(entities))
 	for _, entity := range entities {
-		if rows[entity.Row], err = decodeRow(entity); err != nil {
+		if rows[name(entity.Row)], err = decodeRow(entity); err != nil {
 			return nil, err
 		}
 	}
@@ -169,11 +178,25 @@ func put[T any](ctx context.Context, table Table, key Key, etag string, value T)
 	if err != nil {
 		return "", err
 	}
-	if len(data) > maxData {
+	if data = ascii(data); len(data) > maxData {
 		return "", &fleet.Failure{Kind: fleet.Rejected, Doing: "write " + key.String(),
 			Message: fmt.Sprintf("it has %d bytes, and a row holds %d; split the cluster's scale sets over several clusters", len(data), maxData)}
 	}
 	return table.Put(ctx, Entity{Key: key, ETag: etag, Format: Format, Data: string(data)})
+}
+
+// ascii escapes all other characters in JSON. The text can then be cut anywhere, and its length is
+// what Azure counts.
+func ascii(data []byte) []byte {
+	escaped := make([]byte, 0, len(data))
+	for _, unit := range utf16.Encode(bytes.Runes(data)) {
+		if unit < utf8.RuneSelf {
+			escaped = append(escaped, byte(unit))
+		} else {
+			escaped = fmt.Appendf(escaped, `\u%04x`, unit)
+		}
+	}
+	return escaped
 }
 
 func decode[T any](entity Entity) (value T, err error) {

@@ -4,9 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/data/aztables"
@@ -137,12 +137,8 @@ func dataProperty(i int) string { return "Data" + strings.TrimPrefix(strconv.Ito
 
 func marshalEntity(entity Entity) ([]byte, error) {
 	properties := map[string]any{"PartitionKey": entity.Partition, "RowKey": entity.Row, "Format": entity.Format}
-	for i, rest := 0, entity.Data; rest != ""; i++ {
-		end := min(len(rest), maxProperty)
-		for end < len(rest) && !utf8.RuneStart(rest[end]) {
-			end--
-		}
-		properties[dataProperty(i)], rest = rest[:end], rest[end:]
+	for i, part := range slices.Collect(slices.Chunk([]byte(entity.Data), maxProperty)) {
+		properties[dataProperty(i)] = string(part)
 	}
 	return json.Marshal(properties)
 }

@@ -43,6 +43,7 @@ func (s *Set) render(withUserData bool) armcompute.VirtualMachineScaleSet {
 	profile := &armcompute.VirtualMachineScaleSetVMProfile{
 		OSProfile: &armcompute.VirtualMachineScaleSetOSProfile{
 			ComputerNamePrefix: &spec.ComputerNamePrefix, AdminUsername: new("azureuser"), LinuxConfiguration: spec.linux(), Secrets: []*armcompute.VaultSecretGroup{},
+			AllowExtensionOperations: new(true), RequireGuestProvisionSignal: new(true),
 		},
 		StorageProfile: &armcompute.VirtualMachineScaleSetStorageProfile{
 			ImageReference: s.reference(spec.Image, ""),
@@ -75,6 +76,7 @@ func (s *Set) render(withUserData bool) armcompute.VirtualMachineScaleSet {
 		OrchestrationMode: new(armcompute.OrchestrationModeUniform), VirtualMachineProfile: profile, ProvisioningState: new("Succeeded"),
 		UpgradePolicy: &armcompute.UpgradePolicy{Mode: new(armcompute.UpgradeMode(spec.UpgradeMode))},
 		UniqueID:      &s.uniqueID, TimeCreated: &s.created, SinglePlacementGroup: new(false), Overprovision: new(false),
+		DoNotRunExtensionsOnOverprovisionedVMs: new(false),
 	}
 	if spec.Flexible {
 		properties.OrchestrationMode = new(armcompute.OrchestrationModeFlexible)
@@ -120,13 +122,15 @@ func (m Model) diffDisk() *armcompute.DiffDiskSettings {
 
 func (s *Set) network(m Model) []*armcompute.VirtualMachineScaleSetNetworkConfiguration {
 	ip := &armcompute.VirtualMachineScaleSetIPConfigurationProperties{
-		Subnet: &armcompute.APIEntityReference{ID: s.inGroup("Microsoft.Network/virtualNetworks/vnet/subnets/nodes")},
+		Subnet:                  &armcompute.APIEntityReference{ID: s.inGroup("Microsoft.Network/virtualNetworks/vnet/subnets/nodes")},
+		PrivateIPAddressVersion: new(armcompute.IPVersionIPv4),
 	}
 	for _, pool := range s.shuffled(m.BackendPools) {
 		ip.LoadBalancerBackendAddressPools = append(ip.LoadBalancerBackendAddressPools,
 			&armcompute.SubResource{ID: s.inGroup("Microsoft.Network/loadBalancers/lb/backendAddressPools/" + pool)})
 	}
 	return []*armcompute.VirtualMachineScaleSetNetworkConfiguration{{Name: new("nic"), Properties: &armcompute.VirtualMachineScaleSetNetworkConfigurationProperties{
+		EnableIPForwarding: new(false), DNSSettings: &armcompute.VirtualMachineScaleSetNetworkConfigurationDNSSettings{DNSServers: []*string{}},
 		Primary: new(true), IPConfigurations: []*armcompute.VirtualMachineScaleSetIPConfiguration{{Name: new("ip"), Properties: ip}},
 	}}}
 }
@@ -153,7 +157,10 @@ func (v *vm) render(withView bool) armcompute.VirtualMachineScaleSetVM {
 		// A newly published 'latest' does not show here.
 		LatestModelApplied: new(!v.outdated && sameModel(v.model, s.spec.Model)), ModelDefinitionApplied: new("VirtualMachineScaleSet"),
 		HardwareProfile: &armcompute.HardwareProfile{VMSize: new(armcompute.VirtualMachineSizeTypes(v.model.Size))},
-		OSProfile:       &armcompute.OSProfile{ComputerName: &v.name, AdminUsername: new("azureuser"), LinuxConfiguration: v.model.linux(), Secrets: []*armcompute.VaultSecretGroup{}},
+		OSProfile: &armcompute.OSProfile{
+			ComputerName: &v.name, AdminUsername: new("azureuser"), LinuxConfiguration: v.model.linux(), Secrets: []*armcompute.VaultSecretGroup{},
+			AllowExtensionOperations: new(true), RequireGuestProvisionSignal: new(true),
+		},
 		StorageProfile: &armcompute.StorageProfile{ImageReference: s.reference(ref, v.image.Version), DataDisks: []*armcompute.DataDisk{}, OSDisk: &armcompute.OSDisk{
 			Name: new(v.disk), OSType: new(armcompute.OperatingSystemTypesLinux), CreateOption: new(armcompute.DiskCreateOptionTypesFromImage),
 			Caching: new(armcompute.CachingTypesReadWrite), DiskSizeGB: new(int32(30)), DiffDiskSettings: v.model.diffDisk(),

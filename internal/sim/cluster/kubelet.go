@@ -148,7 +148,7 @@ func (ms *machines) lease(m *machine) *coordinationv1.Lease {
 
 // wantsReady reports whether a live kubelet would call the pod ready by now.
 func (ms *machines) wantsReady(m *machine, pod *corev1.Pod, bound time.Time) bool {
-	broken := m.Flaw == arm.BreaksDaemons && ownerKind(pod) == "DaemonSet" || pod.Labels[CrashLoopLabel] != ""
+	broken := m.Flaw == arm.BreaksDaemons && ownerKind(pod) == "DaemonSet" || pod.Labels[crashLoopLabel] != ""
 	return !broken && time.Since(bound) >= ms.scaled(podStartTime)
 }
 
@@ -158,8 +158,8 @@ func (ms *machines) stopped(pod *corev1.Pod) bool {
 	return time.Since(pod.DeletionTimestamp.Add(-grace)) >= ms.scaled(podStopTime)
 }
 
-// CrashLoopLabel, with any value, keeps a pod from ever being ready.
-const CrashLoopLabel = "simulator/crash-loop"
+// crashLoopLabel keeps a pod from ever being ready.
+const crashLoopLabel = "simulator/crash-loop"
 
 func setReady(pod *corev1.Pod, ready bool) {
 	status := map[bool]corev1.ConditionStatus{true: corev1.ConditionTrue, false: corev1.ConditionFalse}[ready]

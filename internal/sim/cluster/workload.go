@@ -104,7 +104,7 @@ func (c *Memory) addPod(w *Workload, name string) *corev1.Pod {
 		OwnerReferences: []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: w.Kind, Name: w.Name, Controller: new(true)}},
 	}}
 	if w.CrashLoop {
-		pod.Labels[CrashLoopLabel] = "true"
+		pod.Labels[crashLoopLabel] = "true"
 	}
 	if w.EmptyDir {
 		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: "scratch", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})

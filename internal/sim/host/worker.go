@@ -46,10 +46,11 @@ type process struct {
 
 // StartProcess starts an app's executable with that environment and no other, and waits until it answers.
 func StartProcess(ctx context.Context, dir string, m Manifest, env []string, output io.Writer) (Worker, error) {
-	port, err := FreePort()
+	number, err := FreePort()
 	if err != nil {
 		return nil, err
 	}
+	port := strconv.Itoa(number)
 	life, kill := context.WithCancel(ctx) // which sends SIGKILL, as the real host does
 	p := &process{address: "127.0.0.1:" + port, transport: &http.Transport{}, kill: kill, dead: make(chan struct{})}
 	cmd := exec.CommandContext(life, filepath.Join(dir, m.Executable))
@@ -90,10 +91,10 @@ func (p *process) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 // FreePort returns a loopback port that nothing listened on a moment ago.
-func FreePort() (string, error) {
+func FreePort() (int, error) {
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	if err != nil {
-		return "", err
+		return 0, err
 	}
-	return strconv.Itoa(int(listener.Addr().(*net.TCPAddr).AddrPort().Port())), listener.Close()
+	return listener.Addr().(*net.TCPAddr).Port, listener.Close()
 }

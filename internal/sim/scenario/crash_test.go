@@ -25,7 +25,7 @@ func recordWrite(texts ...string) func(fault.Call) bool {
 func newBootData(s *arm.Spec) { s.CustomData = "new" }
 
 // Reads need no turn of their own: dying at one is dying after the write before it.
-func TestEveryWriteOfARolloutSurvivesEveryFault(t *testing.T) {
+func TestExhaustiveFaultsAtEveryWrite(t *testing.T) {
 	isWrite := func(c fault.Call) bool { return c.Method != http.MethodGet && c.Method != "LIST" }
 	spec := withPolicy(pinned(2), "manageImage: true, deallocate: true")
 	spec.Hosts = 2
@@ -34,6 +34,9 @@ func TestEveryWriteOfARolloutSurvivesEveryFault(t *testing.T) {
 		"die before": {Drop: true, Kill: true}, "die after": {Kill: true}, "lose the reply": {LoseReply: true}, "freeze": {Freeze: 3 * time.Minute},
 	} {
 		for nth := range int32(writes) {
+			if testing.Short() && nth%16 != 0 {
+				continue
+			}
 			t.Run(fmt.Sprint(name, "/", nth), func(t *testing.T) {
 				simulate(t, spec, func(w world) {
 					var seen atomic.Int32
@@ -73,7 +76,7 @@ func TestSweepTakesOverFromAFrozenHolder(t *testing.T) {
 	spec.Hosts = 2
 	simulate(t, spec, func(w world) {
 		w.Publish("1.1.0")
-		w.awaitPhase("0", rollout.Reimaging)
+		w.awaitPhase(rollout.Reimaging)
 		w.Deaf.Store(true)
 		former := w.record().Lease.Holder
 		// Only the invocation stops, since the timer may be on the same host.
@@ -142,7 +145,7 @@ func TestFormerHoldersLateWriteIsRefused(t *testing.T) {
 			arrive := late(w, nodePatch(uncordon))
 			w.finishes("1.1.0")
 			w.Publish("1.2.0")
-			w.awaitPhase("0", rollout.Updating)
+			w.awaitPhase(rollout.Updating)
 			arrive()
 			equal(w, "cordoned", true, w.Kube.Node(node(0)).Spec.Unschedulable)
 			w.finishes("1.2.0")
@@ -344,7 +347,7 @@ func TestEventsForAnIdleClusterStayWithinTheListQuota(t *testing.T) {
 func TestStorageOutageLosesNoEventAndNoInstance(t *testing.T) {
 	simulate(t, workers(2), func(w world) {
 		w.Publish("1.1.0")
-		w.awaitPhase("0", rollout.Reimaging)
+		w.awaitPhase(rollout.Reimaging)
 		heal := w.Faults.Add(always(func(c fault.Call) bool { return c.Service == fault.Table }, fault.Effect{Status: http.StatusServiceUnavailable}))
 		event := scenario.GridEvent(arm.Event{Type: "Microsoft.Resources.ResourceWriteSuccess", Subject: w.set().ID()})
 		equal(w, "answer to an event that cannot be stored", http.StatusInternalServerError, w.Deliver(w.t.Context(), event))
@@ -358,7 +361,7 @@ func TestStorageOutageLosesNoEventAndNoInstance(t *testing.T) {
 func TestMarksOutliveALostTableAndAreStillUndone(t *testing.T) {
 	simulate(t, workers(2), func(w world) {
 		w.Publish("1.1.0")
-		w.awaitPhase("0", rollout.Verifying)
+		w.awaitPhase(rollout.Verifying)
 		w.Hosts[0].Kill()
 		for _, partition := range []string{"clusters", "instances:prod"} {
 			entities, _ := w.Table.List(w.t.Context(), store.Key{Partition: partition}, 0)

@@ -40,7 +40,7 @@ func TestPodThatHasLeftIsNotEvictedFromItsNextNode(t *testing.T) {
 			time.Sleep(2 * time.Second)
 			refusing.Store(false)
 		})))
-		w.awaitPhase("0", rollout.Verifying)
+		w.awaitPhase(rollout.Verifying)
 		if evictions := w.Kube.Evictions(); slices.ContainsFunc(evictions, func(e string) bool { return strings.HasPrefix(e, "db-0") }) {
 			w.t.Errorf("the new pod was evicted: %v", evictions)
 		}
@@ -104,7 +104,7 @@ func TestInstanceWithALocalVolumeIsHeld(t *testing.T) {
 		equal(w, "reason", status.LocalVolume, held[0].Reason)
 		w.mentions(held[0].Message, "shop/data-db-0")
 
-		w.reconfigure("auto", "eraseLocalVolumes: true")
+		w.reconfigure("eraseLocalVolumes: true")
 		w.finishes("1.1.0")
 	})
 }

@@ -201,7 +201,7 @@ func TestExpiredTokenIsRenewed(t *testing.T) {
 func TestRejectedCredentialIsNamedAtOnceAndNoImageIsBlamed(t *testing.T) {
 	simulate(t, workers(2), func(w world) {
 		w.Publish("1.1.0")
-		w.awaitPhase("0", rollout.Verifying)
+		w.awaitPhase(rollout.Verifying)
 		w.Kube.RequireToken("rotated")
 		time.Sleep(5 * time.Second)
 		s := w.status()
@@ -221,7 +221,7 @@ func TestSweepFindsAnImageWithoutAnEvent(t *testing.T) {
 		w.Deaf.Store(true)
 		published := time.Now()
 		w.Publish("1.1.0")
-		w.awaitPhase("0", rollout.Draining)
+		w.awaitPhase(rollout.Draining)
 		if took := time.Since(published); took > 11*time.Minute {
 			w.t.Errorf("found after %v", took)
 		}

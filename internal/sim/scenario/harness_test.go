@@ -209,10 +209,11 @@ func (w world) mentions(text string, parts ...string) {
 	}
 }
 
-func (w world) awaitPhase(instance string, phase rollout.Phase) {
+// awaitPhase waits for any instance to be in a phase.
+func (w world) awaitPhase(phase rollout.Phase) {
 	w.t.Helper()
-	w.until(instance+" in "+string(phase), func() bool {
-		return slices.ContainsFunc(w.record().Flights, func(f rollout.Flight) bool { return f.Instance == instance && f.Phase == phase })
+	w.until("instance in "+string(phase), func() bool {
+		return slices.ContainsFunc(w.record().Flights, func(f rollout.Flight) bool { return f.Phase == phase })
 	})
 }
 
@@ -308,6 +309,6 @@ func planned(rolls []status.PlannedRoll) (instances []string) {
 	return instances
 }
 
-func (w world) reconfigure(mode, policy string) {
-	w.Configure("SCALEROLL_CONFIG", "clusters:\n"+scenario.ClusterConfig(scenario.Cluster, mode, scenario.Kubernetes, policy, "workers"))
+func (w world) reconfigure(policy string) {
+	w.Configure("SCALEROLL_CONFIG", "clusters:\n"+scenario.ClusterConfig(scenario.Cluster, "auto", scenario.Kubernetes, policy, "workers"))
 }

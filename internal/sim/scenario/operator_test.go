@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"scaleroll/internal/rollout"
 	"scaleroll/internal/sim/arm"
 	"scaleroll/internal/sim/cluster"
@@ -63,7 +65,7 @@ func TestManualModeRollsWhatWasAskedForAndNoLaterImage(t *testing.T) {
 		w.await(status.Waiting, status.AwaitingRoll)
 		w.untouched()
 		w.post("roll", `{"reason": "change 42"}`)
-		w.awaitPhase("0", rollout.Verifying)
+		w.awaitPhase(rollout.Verifying)
 		w.Publish("1.2.0")
 		w.await(status.Waiting, status.AwaitingRoll, "1.2.0")
 		w.reimaged("0")
@@ -103,7 +105,7 @@ func TestPauseAndAbortReleaseTheUndisruptedAndFinishTheOthers(t *testing.T) {
 			t.Run(command+"/"+string(phase), func(t *testing.T) {
 				simulate(t, workers(3), func(w world) {
 					w.Publish("1.1.0")
-					w.awaitPhase("0", phase)
+					w.awaitPhase(phase)
 					w.post(command, "")
 					w.Publish("1.1.0")
 					time.Sleep(time.Hour)
@@ -121,7 +123,7 @@ func TestPauseAndAbortReleaseTheUndisruptedAndFinishTheOthers(t *testing.T) {
 func TestAbortLapsesWithItsTarget(t *testing.T) {
 	simulate(t, workers(2), func(w world) {
 		w.Publish("1.1.0")
-		w.awaitPhase("0", rollout.Draining)
+		w.awaitPhase(rollout.Draining)
 		w.post("abort", "")
 		w.await(status.Idle, status.Aborted)
 		w.Publish("1.2.0")
@@ -156,7 +158,7 @@ func TestInstanceInFlightFinishesWhateverHappensToTheConfiguration(t *testing.T)
 		t.Run(name, func(t *testing.T) {
 			simulate(t, workers(2), func(w world) {
 				w.Publish("1.1.0")
-				w.awaitPhase("0", rollout.Updating)
+				w.awaitPhase(rollout.Updating)
 				time.Sleep(time.Second)
 				w.Configure("SCALEROLL_CONFIG", config)
 				time.Sleep(time.Hour)
@@ -204,10 +206,7 @@ func TestBadRequestsGetAProblemAndChangeNothing(t *testing.T) {
 
 func TestRequestBodyAsWindowsSavesIt(t *testing.T) {
 	const text = "{\r\n  \"Reason\": \"<b>caf\u00e9</b>\", \"force\": false\r\n}\r\n"
-	utf16 := "\xff\xfe"
-	for _, r := range text {
-		utf16 += string([]byte{byte(r), byte(r >> 8)})
-	}
+	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
 	simulate(t, workers(2), func(w world) {
 		for _, body := range []string{text, "\ufeff" + text, utf16} {
 			w.post("roll", body)
@@ -264,11 +263,10 @@ func TestEventsWakeOnlyTheClustersThatTheyConcern(t *testing.T) {
 		other := w.Cloud.Image(scenario.Definition + "-gpu")
 		other.Publish(arm.Version{Name: "1.0.0"})
 		w.Add(arm.Spec{Name: "gpu", Capacity: 1, Model: arm.Model{Image: arm.Reference{Source: other}}})
-		config := "clusters:\n"
-		for _, c := range [][2]string{{"prod", "workers"}, {"Second", "second"}, {"gpu", "gpu"}} {
-			config += scenario.ClusterConfig(c[0], "observe", scenario.Kubernetes, "", c[1])
+		observed := func(name, set string) string {
+			return scenario.ClusterConfig(name, "observe", scenario.Kubernetes, "", set)
 		}
-		w.Configure("SCALEROLL_CONFIG", config)
+		w.Configure("SCALEROLL_CONFIG", "clusters:\n"+observed("prod", "workers")+observed("Second", "second")+observed("gpu", "gpu"))
 	}, func(w world) {
 		published := arm.Event{Type: "Microsoft.Resources.ResourceWriteSuccess", Subject: strings.ToUpper(scenario.Definition) + "/versions/1.1.0"}
 		written := arm.Event{Type: "Microsoft.Resources.ResourceWriteSuccess", Subject: w.Sets[2].ID()}

@@ -183,7 +183,7 @@ func TestDeadNodeIsRolledAlthoughItsPodsNeverEnd(t *testing.T) {
 func TestInstanceThatAnotherClientReimagesCountsAndIsNotWipedAgain(t *testing.T) {
 	simulate(t, workers(3), func(w world) {
 		w.Publish("1.1.0")
-		w.awaitPhase("0", rollout.Verifying)
+		w.awaitPhase(rollout.Verifying)
 		w.set().Do("reimage", "2")
 		w.await(status.Waiting, status.BudgetExhausted, "workers/2")
 		w.finishes("1.1.0")
@@ -214,7 +214,7 @@ func TestInstanceThatVanishesIsNoFailure(t *testing.T) {
 		t.Run(string(phase), func(t *testing.T) {
 			simulate(t, workers(3), func(w world) {
 				w.Publish("1.1.0")
-				w.awaitPhase("0", phase)
+				w.awaitPhase(phase)
 				w.set().Delete("0")
 				w.finishes("1.1.0")
 				time.Sleep(11 * time.Minute)

@@ -102,7 +102,7 @@ func TestMissingOrIncomparableRowsPlanOnlyWhatIsBehind(t *testing.T) {
 					}
 				}
 				equal(w, "plan", []string{"0", "1"}, planned(get[status.Plan](w, "/plan").Instances))
-				w.reconfigure("auto", "")
+				w.reconfigure("")
 				w.await(status.Rolling, status.InProgress)
 				w.finishes("1.1.0")
 				w.reimaged("0", "1")
@@ -216,7 +216,7 @@ func TestEveryFormOfImageIsFollowedAndManaged(t *testing.T) {
 				simulateFrom(t, spec, func(w world) {
 					w.Cloud.Image(id).Publish(arm.Version{Name: "24.04.202409120"})
 					w.Add(arm.Spec{Name: "workers", Capacity: 2, Model: arm.Model{Image: arm.Reference{Source: w.Cloud.Image(id)}}})
-					w.reconfigure("auto", policy)
+					w.reconfigure(policy)
 				}, func(w world) {
 					w.Cloud.Image(id).Publish(arm.Version{Name: "24.04.202410010"}) // these raise no event
 					time.Sleep(11 * time.Minute)
@@ -273,7 +273,7 @@ func TestImagePinnedAndPinnedBackLeavesUntouchedInstancesCurrent(t *testing.T) {
 	simulate(t, pinned(3), func(w world) {
 		w.Publish("1.1.0")
 		w.set().Edit(func(s *arm.Spec) { s.Image.Version = "1.1.0" })
-		w.awaitPhase("0", rollout.Verifying)
+		w.awaitPhase(rollout.Verifying)
 		w.set().Edit(func(s *arm.Spec) { s.Image.Version = "1.0.0" })
 		w.await(status.Idle, status.NewerImageAvailable)
 		w.reimaged("0", "0")
@@ -306,7 +306,7 @@ func TestAddedExtensionIsReportedAndComesWithTheNextImage(t *testing.T) {
 func TestAddedExtensionIsRolledOnlyWhenAsked(t *testing.T) {
 	for name, ask := range map[string]func(world){
 		"roll":                  func(w world) { w.post("roll", "") },
-		"rollOnExtensionChange": func(w world) { w.reconfigure("auto", "rollOnExtensionChange: true") },
+		"rollOnExtensionChange": func(w world) { w.reconfigure("rollOnExtensionChange: true") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, workers(2), func(w world) {

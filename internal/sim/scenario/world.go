@@ -44,6 +44,14 @@ type Spec struct {
 	Log     io.Writer
 }
 
+func (s Spec) config() string {
+	var names []string
+	for _, set := range s.Sets {
+		names = append(names, set.Name)
+	}
+	return "clusters:\n" + ClusterConfig(Cluster, cmp.Or(s.Mode, "auto"), Kubernetes, s.Policy, names...)
+}
+
 // The addresses within a World. Its network is in process, so no socket is behind them.
 const (
 	armHost    = "127.0.0.1:1"
@@ -95,12 +103,8 @@ func New(spec Spec) *World {
 		w.Kube.Deploy(workload)
 	}
 
-	var names []string
-	for _, set := range spec.Sets {
-		names = append(names, set.Name)
-	}
 	w.settings = map[string]string{
-		"SCALEROLL_CONFIG":       "clusters:\n" + ClusterConfig(Cluster, cmp.Or(spec.Mode, "auto"), Kubernetes, spec.Policy, names...),
+		"SCALEROLL_CONFIG":       spec.config(),
 		"SCALEROLL_ARM_ENDPOINT": "https://" + armHost,
 		"SCALEROLL_SPEEDUP":      strconv.FormatFloat(spec.Speedup, 'f', -1, 64),
 		"AzureWebJobsStorage":    "UseDevelopmentStorage=true",

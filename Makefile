@@ -1,0 +1,40 @@
+DIST ?= dist
+BIN ?= bin
+BUILD = CGO_ENABLED=0 go build -trimpath -ldflags='-s -w'
+
+.PHONY: demo build app package func test lint clean
+
+demo: ## Watch a rollout on the simulator. Needs only Go.
+	@go run ./cmd/scaleroll demo
+
+build: app ## bin/scaleroll and dist/app/
+	$(BUILD) -o $(BIN)/ ./cmd/scaleroll
+
+# The Functions host reads a function.json only from a folder named after its function.
+app:
+	rm -rf $(DIST)/app
+	mkdir -p $(addprefix $(DIST)/app/,event step sweep view control)
+	$(BUILD) -o $(DIST)/app/ ./handler
+	cp host.json $(DIST)/app/
+	cp function.json $(DIST)/app/event/
+	for f in step sweep view control; do cp handler/functions/$$f.json $(DIST)/app/$$f/function.json; done
+
+# Staged apart from dist/app/, where a local run keeps its local.settings.json.
+package: ## dist/scaleroll.zip, for linux/amd64
+	GOOS=linux GOARCH=amd64 $(MAKE) app DIST=$(DIST)/linux
+	go run ./tools/zip $(DIST)/linux/app $(DIST)/scaleroll.zip
+	rm -rf $(DIST)/linux
+
+func: build ## Functions Core Tools on dist/app/
+	@tools/func.sh $(DIST)/app $(BIN)/scaleroll
+
+test: ## Every test. Installs Azurite and a Kubernetes control plane into .tools/.
+	@tools/test.sh
+
+lint: ## The type check and golangci-lint
+	go build ./...
+	go vet ./...
+	"$$(tools/install.sh golangci-lint)" run
+
+clean:
+	rm -rf $(DIST) $(BIN)

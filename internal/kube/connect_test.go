@@ -1,0 +1,127 @@
+package kube
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/pem"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	azpolicy "github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"golang.org/x/text/encoding/unicode"
+
+	"scaleroll/internal/fleet"
+	"scaleroll/internal/rollout"
+)
+
+// scopeEcho gives each scope as its own token.
+type scopeEcho struct{}
+
+func (scopeEcho) GetToken(_ context.Context, options azpolicy.TokenRequestOptions) (azcore.AccessToken, error) {
+	return azcore.AccessToken{Token: options.Scopes[0], ExpiresOn: time.Now().Add(time.Hour)}, nil
+}
+
+// apiServer lists two nodes in two pages. The first is named after the caller's token.
+func apiServer(t *testing.T, secondPage int) (address, ca string) {
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		name, next := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), "more"
+		w.Header().Set("Content-Type", "application/json")
+		if r.URL.Query().Has("continue") {
+			name, next = "second", ""
+			w.WriteHeader(secondPage)
+		}
+		fmt.Fprintf(w, `{"apiVersion":"v1","kind":"NodeList","metadata":{"continue":%q},"items":[{"metadata":{"name":%q}}]}`, next, name)
+	}))
+	t.Cleanup(server.Close)
+	return server.URL, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
+}
+
+func kubeconfig(address, ca, user string) string {
+	return fmt.Sprintf("apiVersion: v1\nkind: Config\ncurrent-context: c\ncontexts: [{name: c, context: {cluster: c, user: u}}]\n"+
+		"clusters: [{name: c, cluster: {server: %q, certificate-authority-data: %q}}]\nusers: [{name: u, user: %s}]\n",
+		address, base64.StdEncoding.EncodeToString([]byte(ca)), user)
+}
+
+func kubelogin(command, args string) string {
+	return fmt.Sprintf("{exec: {apiVersion: client.authentication.k8s.io/v1beta1, command: '%s', args: [get-token, %s]}}", command, args)
+}
+
+func fromFile(t *testing.T, text string) rollout.Access {
+	path := filepath.Join(t.TempDir(), "kubeconfig")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return rollout.Access{Kubeconfig: path}
+}
+
+func TestEveryWayOfLoggingIn(t *testing.T) {
+	t.Setenv("PATH", "") // there is no kubelogin
+	address, ca := apiServer(t, http.StatusOK)
+	static := kubeconfig(address, ca, "{token: static}")
+	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(static)
+	connector := Connector{Credential: scopeEcho{}, Timeout: time.Minute, Getenv: func(string) string { return static }}
+
+	for name, c := range map[string]struct {
+		access rollout.Access
+		token  string
+	}{
+		"file":             {fromFile(t, static), "static"},
+		"saved on Windows": {fromFile(t, "\ufeff# prod\r\n"+strings.ReplaceAll(static, "\n", "\r\n")), "static"},
+		"UTF-16":           {fromFile(t, utf16), "static"},
+		"only context":     {fromFile(t, strings.Replace(static, "current-context: c\n", "", 1)), "static"},
+		"setting":          {rollout.Access{KubeconfigSetting: "K"}, "static"},
+		"server":           {rollout.Access{Server: address, CA: ca, EntraScope: "api://k8s/.default"}, "api://k8s/.default"},
+		"server, ca file":  {rollout.Access{Server: address, CA: fromFile(t, ca).Kubeconfig, EntraScope: "app"}, "app/.default"},
+		"kubelogin":        {fromFile(t, kubeconfig(address, ca, kubelogin("kubelogin", "--login, devicecode, --server-id, app"))), "app/.default"},
+		"kubelogin.exe":    {fromFile(t, kubeconfig(address, ca, kubelogin(`C:\bin\Kubelogin.exe`, "--server-id=app"))), "app/.default"},
+		"azure provider":   {fromFile(t, kubeconfig(address, ca, "{auth-provider: {name: azure, config: {apiserver-id: app}}}")), "app/.default"},
+	} {
+		client, err := connector.Connect(c.access)
+		if err != nil {
+			t.Errorf("%s: %v", name, err)
+			continue
+		}
+		if nodes, err := client.Nodes(t.Context()); err != nil || len(nodes) != 2 || nodes[0].Name != c.token {
+			t.Errorf("%s: got %+v, %v", name, nodes, err)
+		}
+	}
+}
+
+func TestUnusableKubeconfigIsNamedAndNoOtherIsTried(t *testing.T) {
+	address, ca := apiServer(t, http.StatusOK)
+	t.Setenv("KUBECONFIG", fromFile(t, kubeconfig(address, ca, "{token: default}")).Kubeconfig)
+	for want, access := range map[string]rollout.Access{
+		"correct the path":        {Kubeconfig: filepath.Join(t.TempDir(), "missing")},
+		"setting K is empty":      {KubeconfigSetting: "K"},
+		"current-context":         fromFile(t, ""),
+		"see line 2":              fromFile(t, "token: hunter2\n\tusers: x"),
+		"is not a kubeconfig":     fromFile(t, "users: hunter2"),
+		"names no server":         fromFile(t, "current-context: c\ncontexts: [{name: c, context: {}}]"),
+		"no --server-id":          fromFile(t, kubeconfig(address, ca, kubelogin("kubelogin", "--login, msi"))),
+		"token over plain HTTP":   fromFile(t, kubeconfig("http://127.0.0.1:1", "", kubelogin("kubelogin", "--server-id=app"))),
+		"the ca of https://127.0": {Server: address, CA: "-----BEGIN nothing", EntraScope: "app"},
+	} {
+		_, err := Connector{Getenv: func(string) string { return "" }}.Connect(access)
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestListWithAFailedPageFails(t *testing.T) {
+	address, ca := apiServer(t, http.StatusGone)
+	client, err := Connector{Credential: scopeEcho{}, Timeout: time.Minute}.Connect(rollout.Access{Server: address, CA: ca, EntraScope: "app"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := client.Nodes(t.Context()); !fleet.IsKind(err, fleet.Rejected) {
+		t.Errorf("got %v", err)
+	}
+}

@@ -1,0 +1,65 @@
+#!/usr/bin/env bash
+# Finds a development tool or installs it into .tools/, and prints its path.
+# Usage: install.sh azurite | control-plane | golangci-lint
+set -euo pipefail
+root=$(cd "$(dirname "$0")/.." && pwd)
+tools=$root/.tools
+
+fail() {
+  echo "$1" >&2
+  exit 1
+}
+
+# conda NAME PACKAGE... installs from conda-forge, unless the same packages are there already.
+conda() {
+  local dir=$tools/$1
+  shift
+  [[ -f $dir/.packages && $(<"$dir/.packages") == "$*" ]] && return
+  command -v micromamba >/dev/null || return 1
+  echo "Installing $* from conda-forge" >&2
+  rm -rf "$dir"
+  micromamba create --quiet --yes --prefix "$dir" --override-channels --channel conda-forge "$@" >&2 || return 1
+  echo "$*" >"$dir/.packages"
+}
+
+azurite() {
+  local dir=$tools/azurite lock=$root/tools/azurite/package-lock.json
+  if ! command -v node >/dev/null || ! command -v npm >/dev/null; then
+    fail "Azurite needs Node.js 20 or later, with npm: https://nodejs.org"
+  fi
+  if ! cmp -s "$lock" "$dir/.installed"; then
+    echo "Installing Azurite from npm" >&2
+    mkdir -p "$dir"
+    cp "$root"/tools/azurite/package*.json "$dir"
+    (cd "$dir" && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error >&2) || fail "npm could not install Azurite"
+    cp "$lock" "$dir/.installed"
+  fi
+  echo "$dir/node_modules/azurite/dist/src/azurite.js"
+}
+
+# control_plane prints a search path that has every program.
+control_plane() {
+  local path=${KUBEBUILDER_ASSETS:+$KUBEBUILDER_ASSETS:}$PATH program
+  for program in etcd kube-apiserver kube-controller-manager kube-scheduler kubectl; do
+    if ! PATH=$path command -v "$program" >/dev/null; then
+      conda kubernetes kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd ||
+        fail "There is no $program. Put etcd, kube-apiserver, kube-controller-manager, kube-scheduler and kubectl in KUBEBUILDER_ASSETS or on the PATH, or install micromamba: https://mamba.readthedocs.io"
+      path=$tools/kubernetes/bin
+      break
+    fi
+  done
+  echo "$path"
+}
+
+golangci_lint() {
+  if conda lint golangci-lint=2.12.2; then
+    echo "$tools/lint/bin/golangci-lint"
+  else
+    command -v golangci-lint || fail "Install golangci-lint 2.12 or later, or micromamba: https://mamba.readthedocs.io"
+  fi
+}
+
+case ${1:-} in
+  azurite | control-plane | golangci-lint) "${1//-/_}" ;;
+  *) fail "usage: install.sh azurite | control-plane | golangci-lint" ;;
+esac

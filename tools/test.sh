@@ -1,0 +1,34 @@
+#!/usr/bin/env bash
+# Runs every test that this machine can, and names those that it cannot.
+# With SCALEROLL_REQUIRE_ALL set, leaving one out is a failure.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+left_out=()
+SCALEROLL_AZURITE=$(tools/install.sh azurite) ||
+  left_out+=("the store's contract on Azurite, make func, and the end-to-end rollouts: they need Node.js and npm")
+SCALEROLL_CONTROL_PLANE=$(tools/install.sh control-plane) ||
+  left_out+=("the drain against kubectl, and the end-to-end rollouts: they need a control plane in KUBEBUILDER_ASSETS or on the PATH, or micromamba")
+[[ -n ${SCALEROLL_SHARED:-} ]] ||
+  left_out+=("recorded Azure traffic and the Functions JSON Schemas: set SCALEROLL_SHARED to a folder with recordings/ and schemas/ (docs/testing.md)")
+export SCALEROLL_AZURITE SCALEROLL_CONTROL_PLANE
+
+race=-race
+if [[ $(go env CGO_ENABLED) != 1 ]]; then
+  race=-race=false
+  left_out+=("the race detector: it needs a C compiler")
+fi
+
+report() {
+  ((${#left_out[@]} == 0)) || printf 'Left out: %s\n' "${left_out[@]}" >&2
+}
+trap report EXIT
+[[ -z ${SCALEROLL_REQUIRE_ALL:-} ]] || ((${#left_out[@]} == 0)) || exit 1
+
+# The race detector is ten times slower, so it gets a sample of the exhaustive faults.
+# The end-to-end tests run in real time, and get the machine to themselves.
+packages=$(go list ./... | grep -v /internal/e2e)
+# shellcheck disable=SC2086
+go test "$race" -short -timeout 15m $packages
+go test -run Exhaustive ./internal/sim/scenario
+go test -count=1 -timeout 15m ./internal/e2e
