@@ -20,6 +20,10 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [volumeattachments]
     verbs: [list]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [cluster-info]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -28,7 +32,7 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [nodes]
-    verbs: [patch]
+    verbs: [patch, delete]
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]

@@ -25,10 +25,11 @@ report() {
 trap report EXIT
 [[ -z ${SCALEROLL_REQUIRE_ALL:-} ]] || ((${#left_out[@]} == 0)) || exit 1
 
-# The race detector is ten times slower, so it gets a sample of the exhaustive faults.
+# The race detector makes the scenarios ten times slower, so it gets those with the most concurrency.
 # The end-to-end tests run in real time, and get the machine to themselves.
-packages=$(go list ./... | grep -v /internal/e2e)
+packages=$(go list ./... | grep -vE '/internal/(e2e|sim/scenario)$')
 # shellcheck disable=SC2086
-go test "$race" -short -timeout 15m $packages
-go test -run Exhaustive ./internal/sim/scenario
-go test -count=1 -timeout 15m ./internal/e2e
+go test "$race" $packages
+go test "$race" -run 'Exhaustive|Thousand|Frozen|LateWrite|Window|SideBySide|Widens|PhaseByPhase' ./internal/sim/scenario -args -stride 199
+go test ./internal/sim/scenario
+go test -count=1 -parallel 3 -timeout 15m ./internal/e2e

@@ -40,6 +40,8 @@ func problemOf(err error) problem {
 		if unknown.Kind == "cluster" {
 			p.Status = http.StatusNotFound
 		}
+	} else if errors.As(err, new(reconcile.AmbiguousError)) {
+		p.Status = http.StatusBadRequest
 	} else if errors.As(err, new(rollout.NotNowError)) {
 		p.Status = http.StatusConflict
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -17,8 +18,9 @@ import (
 )
 
 const (
-	maxBody   = 64 << 10
-	maxReason = 500
+	maxBody      = 64 << 10
+	maxReason    = 500
+	maxInstances = 100
 )
 
 // body holds the fields of a POST. All but reason belong to roll.
@@ -44,17 +46,15 @@ func readRequest(r *http.Request, command rollout.Command) (rollout.Request, err
 		return req, err
 	}
 
-	for _, field := range []struct {
-		name  string
-		given bool
-	}{{"instances", len(b.Instances) > 0}, {"force", b.Force}, {"urgent", b.Urgent}, {"cloudOnly", b.CloudOnly}} {
-		if field.given {
-			return req, badRequest("the field %s is not available in this release; remove it", field.name)
-		}
+	if req.Instances, err = instanceNames(b.Instances); err != nil {
+		return req, err
 	}
+	req.Force, req.CloudOnly = b.Force, b.CloudOnly
 	switch {
-	case b.ScaleSet != nil && command != rollout.Roll:
-		return req, badRequest("%s is for the whole cluster; remove the field scaleSet", command)
+	case b.Urgent:
+		return req, badRequest("the field urgent is not available in this release; remove it")
+	case command != rollout.Roll && (b.ScaleSet != nil || b.Instances != nil || b.Force || b.CloudOnly):
+		return req, badRequest("%s is for the whole cluster, and takes only the field reason", command)
 	case b.ScaleSet != nil && strings.TrimSpace(*b.ScaleSet) == "":
 		return req, badRequest("scaleSet is empty; name one, or remove the field to roll them all")
 	case b.ScaleSet != nil:
@@ -66,6 +66,24 @@ func readRequest(r *http.Request, command rollout.Command) (rollout.Request, err
 	req.Reason = b.Reason
 	return req, nil
 }
+
+// instanceNames takes an ID as a string or as a number.
+func instanceNames(items []json.RawMessage) (names []string, _ error) {
+	if items != nil && len(items) == 0 || len(items) > maxInstances {
+		return nil, badRequest("instances must name from 1 to %d instances; remove the field to roll them all", maxInstances)
+	}
+	for _, item := range items {
+		name := string(item)
+		_ = json.Unmarshal(item, &name) // a number stays as it is written
+		if name = strings.TrimSpace(name); !instanceName.MatchString(name) || string(item) == "null" {
+			return nil, badRequest(`instances holds %.60s; give an ID such as "3", a set and an ID such as "workers/3", or a node's name`, item)
+		}
+		names = append(names, name)
+	}
+	return names, nil
+}
+
+var instanceName = regexp.MustCompile(`^([\w.()-]{1,90}/)?\w[\w.-]{0,252}$`)
 
 func readBody(r *http.Request) (b body, err error) {
 	text, err := io.ReadAll(transform.NewReader(http.MaxBytesReader(nil, r.Body, maxBody), unicode.BOMOverride(transform.Nop)))

@@ -18,6 +18,7 @@ import (
 	"scaleroll/internal/events"
 	"scaleroll/internal/funchost"
 	"scaleroll/internal/kube"
+	"scaleroll/internal/probe"
 	"scaleroll/internal/reconcile"
 	"scaleroll/internal/rollout"
 	"scaleroll/internal/store"
@@ -111,6 +112,7 @@ func newRunner(options Options) (*reconcile.Runner, error) {
 	runner := &reconcile.Runner{
 		Store: options.Store, Azure: manager, StoreName: settings.Storage.ID(), Timing: timing, Invocation: invocation,
 		Connect: func(access rollout.Access) (reconcile.Kubernetes, error) { return connector.Connect(access) },
+		Probe:   probe.New(options.Transport, timing.Call).Check,
 	}
 	entries, err := config.Load(settings.Config, config.Options{CheckAccess: func(access rollout.Access) error {
 		_, err := connector.Connect(access)

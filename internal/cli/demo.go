@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -21,17 +22,26 @@ const (
 	demoVersion = "1.1.0"
 )
 
+var scenarios = map[string]func(speedup float64) scenario.Spec{"image": scenario.SixNodes, "cluster": scenario.Kops}
+
 func demoCommand() *cobra.Command {
-	return &cobra.Command{
+	var name string
+	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Watch the real engine roll a simulated cluster",
-		Long: "Publishes an image to a simulated six-node cluster, and shows the real function app rolling it.\n" +
+		Long: "Publishes an image to a simulated cluster, and shows the real function app rolling it.\n" +
 			"It uses no network and no credential. It exits with 0 if the simulator's ledger confirms the rollout.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return demo(cmd.Context(), cmd.OutOrStdout(), scenario.SixNodes(demoSpeedup))
+			spec, ok := scenarios[strings.ToLower(name)]
+			if !ok {
+				return fmt.Errorf("there is no scenario %q; use one of: %s", name, strings.Join(slices.Sorted(maps.Keys(scenarios)), ", "))
+			}
+			return demo(cmd.Context(), cmd.OutOrStdout(), spec(demoSpeedup))
 		},
 	}
+	cmd.Flags().StringVar(&name, "scenario", "image", "image (six nodes), or cluster (a kops cluster with an autoscaler)")
+	return cmd
 }
 
 // show is one run of the demo.
@@ -41,13 +51,15 @@ type show struct {
 	spec  scenario.Spec
 	began time.Time
 	// told holds the last line about each instance.
-	told map[status.Instance]string
+	told map[string]string
+	// moves carries what the autoscaler has done.
+	moves chan string
 }
 
 func demo(ctx context.Context, out io.Writer, spec scenario.Spec) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, 3*time.Minute, errors.New("the demo did not finish in time"))
+	ctx, cancel := context.WithTimeoutCause(ctx, 5*time.Minute, errors.New("the demo did not finish in time"))
 	defer cancel()
-	s := &show{World: scenario.New(spec), out: out, spec: spec, told: map[status.Instance]string{}}
+	s := &show{World: scenario.New(spec), out: out, spec: spec, told: map[string]string{}, moves: make(chan string, 100)}
 	s.Start(ctx)
 	defer s.Close()
 
@@ -60,6 +72,9 @@ func demo(ctx context.Context, out io.Writer, spec scenario.Spec) error {
 	s.say("", "Found %s on ubuntu 1.0.0, and adopted them as they are.", fleet.Count(len(s.Ledger.Machines()), "instance"))
 	s.say("", "Publishing ubuntu %s to the gallery.", demoVersion)
 	s.Publish(demoVersion)
+	scaling, stop := context.WithCancel(ctx)
+	defer stop()
+	go s.Autoscale(scaling, func(move string) { s.moves <- move })
 	if err := s.follow(ctx, demoVersion); err != nil {
 		return err
 	}
@@ -72,7 +87,9 @@ func (s *show) follow(ctx context.Context, version string) error {
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
-		case <-time.After(10 * time.Millisecond):
+		case move := <-s.moves:
+			s.say("", "%s", move)
+		case <-time.After(40 * time.Millisecond):
 		}
 		now, err := s.Status(ctx, scenario.Cluster)
 		if err != nil {
@@ -94,58 +111,78 @@ var remarks = map[status.Reason]string{
 	status.DisksAttached:   "waiting for a disk to detach",
 }
 
+// label is short for a kops set, whose name ends in its cluster's.
+func label(set, instance string) string {
+	group, _, _ := strings.Cut(set, ".")
+	return group + "/" + strings.TrimPrefix(instance, set+"_")
+}
+
 func (s *show) report(now status.Cluster) {
-	for who := range s.told {
-		if !slices.ContainsFunc(now.InFlight, func(f status.Flight) bool { return f.Instance == who }) {
+	flying := map[string]bool{}
+	for _, f := range now.InFlight {
+		flying[label(f.ScaleSet, f.Instance.Instance)] = true
+	}
+	for _, who := range slices.Sorted(maps.Keys(s.told)) {
+		if !flying[who] {
 			delete(s.told, who)
-			s.say(who.ScaleSet+"/"+who.Instance, "Done")
+			s.say(who, "Done")
 		}
 	}
 	for _, f := range now.InFlight {
-		line := strings.TrimSuffix(f.Phase+": "+remarks[f.Reason], ": ")
-		if !strings.HasPrefix(s.told[f.Instance], line) {
-			s.told[f.Instance] = line
-			s.say(f.ScaleSet+"/"+f.Instance.Instance, "%s", line)
+		who, line := label(f.ScaleSet, f.Instance.Instance), strings.TrimSuffix(f.Phase+": "+remarks[f.Reason], ": ")
+		if !strings.HasPrefix(s.told[who], line) {
+			if s.told[who] = line; !slices.Contains(briefPhases, f.Phase) {
+				s.say(who, "%s", line)
+			}
 		}
 	}
 }
 
-// say prints a line with the simulated time and a picture of the fleet: . old, > in flight, # new.
+// briefPhases are over at once, and would only show now and then.
+var briefPhases = []string{"Saving", "Forgetting", "Restoring", "Releasing"}
+
+// say prints a line with the simulated time and a picture of the fleet, set by set: . old, > in flight, # new.
 func (s *show) say(who, format string, args ...any) {
-	var picture strings.Builder
-	for _, m := range s.Ledger.Machines() {
-		flying := false
-		for who := range s.told {
-			flying = flying || who.ScaleSet == m.Set && who.Instance == m.Instance
+	var sets []string
+	machines := s.Ledger.Machines()
+	for _, set := range s.spec.Sets {
+		var picture strings.Builder
+		for _, m := range machines {
+			switch {
+			case m.Set != set.Name:
+			case s.told[label(m.Set, m.Instance)] != "":
+				picture.WriteByte('>')
+			case strings.HasSuffix(m.Guest.Image, demoVersion):
+				picture.WriteByte('#')
+			default:
+				picture.WriteByte('.')
+			}
 		}
-		switch {
-		case flying:
-			picture.WriteByte('>')
-		case strings.HasSuffix(m.Guest.Image, demoVersion):
-			picture.WriteByte('#')
-		default:
-			picture.WriteByte('.')
-		}
+		sets = append(sets, picture.String())
 	}
 	elapsed := int(time.Since(s.began).Seconds() * s.spec.Speedup)
-	fmt.Fprintf(s.out, "%3d:%02d  [%s]  %s\n", elapsed/60, elapsed%60, &picture, strings.TrimSpace(who+"  "+fmt.Sprintf(format, args...)))
+	fmt.Fprintf(s.out, "%3d:%02d  [%s]  %s\n", elapsed/60, elapsed%60, strings.Join(sets, "|"), strings.TrimSpace(who+"  "+fmt.Sprintf(format, args...)))
 }
 
 // verdict asks the ledger, which has watched the simulated machines and not scaleroll's own account.
 func (s *show) verdict() error {
 	faults := s.Ledger.Violations()
 	for _, m := range s.Ledger.Machines() {
-		if !strings.HasSuffix(m.Guest.Image, demoVersion) || !m.Running {
+		if !strings.HasSuffix(m.Guest.Image, demoVersion) || !m.Running && !m.Busy {
 			faults = append(faults, fmt.Sprintf("%s does not run %s", m, demoVersion))
 		}
 	}
-	for _, node := range s.Ledger.Leftovers() {
+	for _, node := range append(s.Ledger.Leftovers(), s.Ledger.Tainted()...) {
 		faults = append(faults, node+" is still marked")
 	}
 	if len(faults) > 0 {
 		return fmt.Errorf("the ledger does not confirm the rollout: %s", strings.Join(faults, "; "))
 	}
-	fmt.Fprintf(s.out, "\nThe simulator's ledger confirms it: %s on ubuntu %s after %s,\nat most %d out at a time, each drained first, and no mark left.\n",
-		fleet.Count(len(s.Ledger.Machines()), "instance"), demoVersion, fleet.Count(len(s.Ledger.Calls("reimage")), "reimage"), s.Ledger.Peak())
+	work := fleet.Count(len(s.Ledger.Calls("reimage")), "reimage")
+	if replaced := len(s.Ledger.Calls("delete")); replaced > 0 {
+		work += " and " + fleet.Count(replaced, "replacement")
+	}
+	fmt.Fprintf(s.out, "\nThe simulator's ledger confirms it: %s on ubuntu %s after %s,\nwithin the budget, each drained first, and no mark left.\n",
+		fleet.Count(len(s.Ledger.Machines()), "instance"), demoVersion, work)
 	return nil
 }

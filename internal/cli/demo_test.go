@@ -9,6 +9,19 @@ import (
 	"scaleroll/internal/sim/scenario"
 )
 
+func TestClusterDemoShowsEveryKindOfSet(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var out strings.Builder
+		err := demo(t.Context(), &out, scenario.Kops(demoSpeedup))
+		time.Sleep(time.Hour)
+		for _, want := range []string{"bastion/0  Reimaging", "cp-c/0  Done", "Surging", "The autoscaler removes", "after 13 reimages and 2 replacements"} {
+			if err != nil || !strings.Contains(out.String(), want) {
+				t.Fatalf("%v, or no %q in\n%s", err, want, &out)
+			}
+		}
+	})
+}
+
 func TestDemoSucceedsOnlyIfTheLedgerAgrees(t *testing.T) {
 	// With a larger budget than the ledger allows, the engine finishes and the verdict must not.
 	for policy, want := range map[string]string{"": "", ", maxUnavailable: 3": "invariant 2"} {

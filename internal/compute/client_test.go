@@ -48,7 +48,7 @@ func clientOf(t *testing.T, handler http.Handler) *compute.Client {
 
 func simulatedCloud() *arm.Cloud {
 	kube := cluster.NewMemory(cluster.Options{})
-	return scenario.NewFleet(arm.Options{Guests: kube, Ledger: ledger.New(ledger.Rules{Look: kube.Look})}, arm.Spec{Name: "workers", Capacity: 2}).Cloud
+	return scenario.NewFleet(arm.Options{Guests: kube, Ledger: ledger.New(ledger.Rules{Look: kube.Look})}, arm.Spec{Name: "workers", Capacity: 2}, arm.Spec{Name: "flexible", Capacity: 1, Flexible: true}).Cloud
 }
 
 func answering(calls *int, status int, body string) http.HandlerFunc {
@@ -104,7 +104,7 @@ func TestFailedPollDoesNotRepeatTheSignedURL(t *testing.T) {
 
 func TestOnlyAMissingResourceMeansThatAnInstanceIsGone(t *testing.T) {
 	for code, gone := range map[string]bool{"NotFound": true, "ParentResourceNotFound": true, "SubscriptionNotFound": false, "": false} {
-		instance, err := clientOf(t, answering(new(0), http.StatusNotFound, `{"error":{"code":"`+code+`"}}`)).Instance(t.Context(), workers, "1")
+		instance, err := clientOf(t, answering(new(0), http.StatusNotFound, `{"error":{"code":"`+code+`"}}`)).Instance(t.Context(), workers, false, "1")
 		if instance != nil || (err == nil) != gone {
 			t.Errorf("%q: got %v, %v", code, instance, err)
 		}

@@ -3,69 +3,15 @@ package compute
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
-	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
 
 	"scaleroll/internal/azure"
 	"scaleroll/internal/fleet"
 )
-
-// Send makes one call for one instance.
-func (c *Client) Send(ctx context.Context, verb fleet.Verb, instance fleet.Instance) (fleet.Receipt, error) {
-	set, id := instance.Set, instance.ID
-	doing := fmt.Sprintf("%s instance %s/%s", verb, set.Name, id)
-	// To Azure, "*" and a missing ID mean every instance.
-	if _, err := strconv.ParseUint(id, 10, 64); err != nil {
-		return fleet.Receipt{}, &fleet.Failure{Kind: fleet.Rejected, Doing: doing, Message: "the instance ID is not a number"}
-	}
-
-	var response *http.Response
-	var err error
-	ctx = policy.WithCaptureResponse(ctx, &response)
-	switch vms := c.in(set.Subscription).NewVirtualMachineScaleSetVMsClient(); verb {
-	case fleet.Deallocate:
-		_, err = vms.BeginDeallocate(ctx, set.ResourceGroup, set.Name, id, nil)
-	case fleet.Update:
-		ids := armcompute.VirtualMachineScaleSetVMInstanceRequiredIDs{InstanceIDs: []*string{&id}}
-		_, err = c.in(set.Subscription).NewVirtualMachineScaleSetsClient().BeginUpdateInstances(ctx, set.ResourceGroup, set.Name, ids, nil)
-	case fleet.Reimage:
-		var options armcompute.VirtualMachineScaleSetVMsClientBeginReimageOptions
-		if instance.EphemeralDisk {
-			// A plain reimage resets the same disk, which shows no effect and may keep the old version.
-			options.VMScaleSetVMReimageInput = &armcompute.VirtualMachineScaleSetVMReimageParameters{ForceUpdateOSDiskForEphemeral: new(true)}
-		}
-		_, err = vms.BeginReimage(ctx, set.ResourceGroup, set.Name, id, &options)
-	case fleet.Start:
-		_, err = vms.BeginStart(ctx, set.ResourceGroup, set.Name, id, nil)
-	default:
-		err = &fleet.Failure{Kind: fleet.Rejected, Message: "no such call for an instance"}
-	}
-	return receipt(doing, response, err)
-}
-
-// Pin writes the image, and nothing else, to a model that still has this ETag.
-func (c *Client) Pin(ctx context.Context, set fleet.SetID, image fleet.Image, etag string) (fleet.Receipt, error) {
-	doing := fmt.Sprintf("pin scale set %s to %s", set.Name, image)
-	if etag == "" {
-		return fleet.Receipt{}, &fleet.Failure{Kind: fleet.Rejected, Doing: doing, Message: "Azure gave no ETag, so another writer's change could be overwritten"}
-	}
-	patch := armcompute.VirtualMachineScaleSetUpdate{Properties: &armcompute.VirtualMachineScaleSetUpdateProperties{
-		VirtualMachineProfile: &armcompute.VirtualMachineScaleSetUpdateVMProfile{
-			StorageProfile: &armcompute.VirtualMachineScaleSetUpdateStorageProfile{ImageReference: reference(image)},
-		},
-	}}
-	var response *http.Response
-	options := armcompute.VirtualMachineScaleSetsClientBeginUpdateOptions{IfMatch: &etag}
-	_, err := c.in(set.Subscription).NewVirtualMachineScaleSetsClient().BeginUpdate(policy.WithCaptureResponse(ctx, &response), set.ResourceGroup, set.Name, patch, &options)
-	return receipt(doing, response, err)
-}
 
 // receipt keeps the operation's URL in place of the SDK's poller, whose resume token has no promised layout.
 func receipt(doing string, response *http.Response, err error) (fleet.Receipt, error) {

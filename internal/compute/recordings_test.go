@@ -37,18 +37,24 @@ type exchange struct {
 }
 
 var callKinds = map[string]*regexp.Regexp{
-	"get set":       regexp.MustCompile(`^get .*/virtualmachinescalesets/[^/]+\?`),
-	"write set":     regexp.MustCompile(`^(patch|put) .*/virtualmachinescalesets/[^/]+\?`),
-	"list":          regexp.MustCompile(`^get .*/virtualmachinescalesets/[^/]+/virtualmachines\?`),
-	"get instance":  regexp.MustCompile(`^get .*/virtualmachinescalesets/[^/]+/virtualmachines/[^/]+\?`),
-	"instance view": regexp.MustCompile(`^get .*/virtualmachinescalesets/[^/]+/virtualmachines/[^/]+/instanceview\?`),
-	"update":        regexp.MustCompile(`^post .*/manualupgrade\?`),
-	"deallocate":    regexp.MustCompile(`^post .*/virtualmachinescalesets/.*/deallocate\?`),
-	"reimage":       regexp.MustCompile(`^post .*/virtualmachinescalesets/.*/reimage\?`),
-	"start":         regexp.MustCompile(`^post .*/virtualmachinescalesets/.*/start\?`),
-	"poll":          regexp.MustCompile(`^get .*/operations/[^/?]+\?api-version=[^&]*$`),
-	"list versions": regexp.MustCompile(`^get .*/galleries/.*/versions\?`),
-	"get version":   regexp.MustCompile(`^get .*/galleries/.*/versions/[^/]+\?`),
+	"get set":        regexp.MustCompile(`^get .*/virtualmachinescalesets/[^/]+\?`),
+	"write set":      regexp.MustCompile(`^(patch|put) .*/virtualmachinescalesets/[^/]+\?`),
+	"list":           regexp.MustCompile(`^get .*/virtualmachinescalesets/[^/]+/virtualmachines\?`),
+	"get instance":   regexp.MustCompile(`^get .*/virtualmachinescalesets/[^/]+/virtualmachines/[^/]+\?`),
+	"instance view":  regexp.MustCompile(`^get .*/virtualmachinescalesets/[^/]+/virtualmachines/[^/]+/instanceview\?`),
+	"update":         regexp.MustCompile(`^post .*/manualupgrade\?`),
+	"deallocate":     regexp.MustCompile(`^post .*/virtualmachinescalesets/.*/deallocate\?`),
+	"reimage":        regexp.MustCompile(`^post .*/virtualmachinescalesets/.*/reimage\?`),
+	"start":          regexp.MustCompile(`^post .*/virtualmachinescalesets/.*/start\?`),
+	"delete":         regexp.MustCompile(`^post .*/virtualmachinescalesets/[^/]+/delete\?`),
+	"start-upgrade":  regexp.MustCompile(`^post .*/osrollingupgrade\?`),
+	"cancel-upgrade": regexp.MustCompile(`^post .*/rollingupgrades/cancel\?`),
+	"get upgrade":    regexp.MustCompile(`^get .*/rollingupgrades/latest\?`),
+	"list sets":      regexp.MustCompile(`^get .*/virtualmachinescalesets\?`),
+	"get flexible":   regexp.MustCompile(`^get .*/microsoft.compute/virtualmachines/[^/]+\?`),
+	"poll":           regexp.MustCompile(`^get .*/operations/[^/?]+\?api-version=[^&]*$`),
+	"list versions":  regexp.MustCompile(`^get .*/galleries/.*/versions\?`),
+	"get version":    regexp.MustCompile(`^get .*/galleries/.*/versions/[^/]+\?`),
 }
 
 func recordings(t *testing.T) (all []exchange) {
@@ -134,7 +140,7 @@ func decodeRecorded(t *testing.T, e exchange, onSet func(fleet.ScaleSet), onInst
 		onSet(set)
 		return err
 	case "list":
-		instances, err := client.Instances(ctx, workers)
+		instances, err := client.Instances(ctx, workers, false)
 		if strings.Contains(body, `"instanceId"`) && !strings.Contains(body, `"properties"`) { // a Flexible set's stubs
 			if err == nil {
 				t.Error("stubs passed for instances")
@@ -152,7 +158,7 @@ func decodeRecorded(t *testing.T, e exchange, onSet func(fleet.ScaleSet), onInst
 		if e.Status == http.StatusOK {
 			e.Body = []byte(`{"properties":{"vmId":"id","instanceView":` + body + `}}`)
 		}
-		instance, err := clientOf(t, e).Instance(ctx, workers, "0")
+		instance, err := clientOf(t, e).Instance(ctx, workers, false, "0")
 		if e.Status == http.StatusNotFound && instance == nil && err == nil {
 			return &fleet.Failure{Kind: fleet.NotFound, Code: "NotFound"}
 		}
@@ -161,9 +167,27 @@ func decodeRecorded(t *testing.T, e exchange, onSet func(fleet.ScaleSet), onInst
 		}
 		return err
 	case "get instance":
-		instance, err := client.Instance(ctx, workers, "0")
+		instance, err := client.Instance(ctx, workers, false, "0")
 		if err == nil {
 			checkInstance(*instance)
+		}
+		return err
+	case "get flexible":
+		instance, err := client.Instance(ctx, workers, true, "name")
+		if instance.VMID == "" || instance.Disk == "" || instance.Interface == "" || instance.Profile.IsZero() == strings.Contains(body, "ProfileTimeCreated") {
+			t.Errorf("incomplete: %+v", instance)
+		}
+		return err
+	case "list sets":
+		sets, err := client.ScaleSets(ctx, "s", "g")
+		if err == nil && len(sets) != strings.Count(body, `"type":"Microsoft.Compute/virtualMachineScaleSets"`) {
+			t.Errorf("%d sets", len(sets))
+		}
+		return err
+	case "get upgrade":
+		upgrade, err := client.Upgrade(ctx, workers)
+		if upgrade.Started.IsZero() || !strings.Contains(body, `"code":"`+upgrade.State+`"`) || upgrade.Done+upgrade.Going+upgrade.Pending == 0 {
+			t.Errorf("got %+v for %s", upgrade, body)
 		}
 		return err
 	case "poll":
@@ -216,7 +240,10 @@ func decodeVersions(t *testing.T, e exchange) error {
 
 func send(t *testing.T, client *compute.Client, call, id, etag string) (fleet.Receipt, error) {
 	if call == "write set" {
-		return client.Pin(t.Context(), workers, fleet.Image{Kind: fleet.Gallery, Source: definition, Version: "1.0.0"}, etag)
+		return client.SendToSet(t.Context(), fleet.SetCall{Verb: fleet.Pin, Set: workers, ETag: etag, Image: fleet.Image{Kind: fleet.Gallery, Source: definition, Version: "1.0.0"}})
+	}
+	if strings.HasSuffix(call, "-upgrade") {
+		return client.SendToSet(t.Context(), fleet.SetCall{Verb: fleet.Verb(call), Set: workers})
 	}
 	return client.Send(t.Context(), fleet.Verb(call), fleet.Instance{Set: workers, ID: id})
 }
@@ -337,9 +364,18 @@ func exerciseSimulator(t *testing.T, check func(call string, answer *httptest.Re
 	ctx, nowhere := t.Context(), fleet.SetID{Subscription: "s", ResourceGroup: "gone", Name: "gone"}
 	set := rig.Must(client.ScaleSet(ctx, workers))(t)
 	rig.Must(client.Catalog(ctx, set))(t)
-	rig.Must(client.Instances(ctx, workers))(t)
-	rig.Must(client.Instance(ctx, workers, "0"))(t)
-	for _, call := range []string{"write set", "deallocate", "update", "reimage", "start"} {
+	rig.Must(client.Instances(ctx, workers, false))(t)
+	rig.Must(client.Instance(ctx, workers, false, "0"))(t)
+	rig.Must(client.ScaleSets(ctx, workers.Subscription, workers.ResourceGroup))(t)
+	rig.Must(client.Instance(ctx, workers, true, "flexible_ba6c6a00"))(t)
+	rig.Must(send(t, client, "start-upgrade", "", ""))(t)
+	rig.Must(client.Upgrade(ctx, workers))(t)
+	_, _ = send(t, client, "cancel-upgrade", "", "") // there was nothing to upgrade
+	cloud.Image(definition).Publish(arm.Version{Name: "1.1.0"})
+	rig.Must(send(t, client, "start-upgrade", "", ""))(t)
+	rig.Must(send(t, client, "cancel-upgrade", "", ""))(t)
+	set = rig.Must(client.ScaleSet(ctx, workers))(t)
+	for _, call := range []string{"write set", "deallocate", "update", "reimage", "start", "delete"} {
 		receipt := rig.Must(send(t, client, call, "0", set.ETag))(t)
 		rig.Must(client.Operation(ctx, receipt.Operation))(t)
 		time.Sleep(5 * time.Minute)
@@ -348,6 +384,7 @@ func exerciseSimulator(t *testing.T, check func(call string, answer *httptest.Re
 	// These are refused, and check has seen how.
 	_, _ = send(t, client, "write set", "", set.ETag)
 	_, _ = client.ScaleSet(ctx, nowhere)
-	_, _ = client.Instances(ctx, nowhere)
-	_, _ = client.Instance(ctx, workers, "0notfound")
+	_, _ = client.ScaleSets(ctx, "s", "gone")
+	_, _ = client.Instances(ctx, nowhere, false)
+	_, _ = client.Instance(ctx, workers, false, "0notfound")
 }

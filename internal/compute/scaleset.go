@@ -1,9 +1,10 @@
 package compute
 
 import (
-	"cmp"
 	"context"
-	"fmt"
+	"encoding/base64"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
@@ -23,12 +24,30 @@ func (c *Client) ScaleSet(ctx context.Context, id fleet.SetID) (fleet.ScaleSet, 
 	if response.Properties == nil {
 		return fleet.ScaleSet{}, incomplete(doing, "properties")
 	}
+	return scaleSet(id, response.VirtualMachineScaleSet), nil
+}
 
-	sku, properties := value(response.SKU), *response.Properties
+// ScaleSets lists the scale sets of a resource group, without their userData.
+func (c *Client) ScaleSets(ctx context.Context, subscription, group string) (sets []fleet.ScaleSet, _ error) {
+	listed, err := all(ctx, c.in(subscription).NewVirtualMachineScaleSetsClient().NewListPager(group, nil),
+		func(page armcompute.VirtualMachineScaleSetsClientListResponse) []*armcompute.VirtualMachineScaleSet {
+			return page.Value
+		})
+	for _, set := range listed {
+		sets = append(sets, scaleSet(fleet.SetID{Subscription: subscription, ResourceGroup: group, Name: value(set.Name)}, set))
+	}
+	return sets, azure.Classify("list the scale sets of resource group "+group, err)
+}
+
+// bootstrapToken matches a kubeadm token. Only its ID, the part before the dot, is kept.
+var bootstrapToken = regexp.MustCompile(`(?i:token)["':= ]+([a-z0-9]{6})\.[a-z0-9]{16}\b`)
+
+func scaleSet(id fleet.SetID, response armcompute.VirtualMachineScaleSet) fleet.ScaleSet {
+	sku, properties := value(response.SKU), value(response.Properties)
 	profile, upgrades := value(properties.VirtualMachineProfile), value(properties.UpgradePolicy)
 	set := fleet.ScaleSet{
 		ID: id, ETag: value(response.Etag), Region: region(value(response.Location)), Capacity: int(value(sku.Capacity)),
-		Tags: map[string]string{}, Model: model(profile, value(sku.Name)),
+		Tags: tags(response.Tags), Model: model(profile, value(sku.Name)),
 
 		UpgradeMode:        string(value(upgrades.Mode)),
 		Flexible:           value(properties.OrchestrationMode) == armcompute.OrchestrationModeFlexible,
@@ -36,61 +55,18 @@ func (c *Client) ScaleSet(ctx context.Context, id fleet.SetID) (fleet.ScaleSet, 
 		Spot:               value(profile.Priority) == armcompute.VirtualMachinePriorityTypesSpot || value(profile.Priority) == armcompute.VirtualMachinePriorityTypesLow,
 		EphemeralDisk:      value(value(profile.StorageProfile).OSDisk).DiffDiskSettings != nil,
 		AutomaticOSUpgrade: value(value(upgrades.AutomaticOSUpgradePolicy).EnableAutomaticOSUpgrade),
+		HealthProbe:        value(profile.NetworkProfile).HealthProbe != nil,
 		AutomaticRepairs:   value(value(properties.AutomaticRepairsPolicy).Enabled),
 	}
-	for name, tag := range response.Tags {
-		set.Tags[name] = value(tag)
+	userData, _ := base64.StdEncoding.DecodeString(value(profile.UserData)) // Azure stores nothing else
+	for _, match := range bootstrapToken.FindAllSubmatch(userData, -1) {
+		set.JoinTokens = append(set.JoinTokens, string(match[1]))
 	}
 	for _, extension := range values(value(profile.ExtensionProfile).Extensions) {
 		set.ExtensionPublishers = append(set.ExtensionPublishers, value(value(extension.Properties).Publisher))
+		set.HealthExtension = set.HealthExtension || strings.HasPrefix(strings.ToLower(value(value(extension.Properties).Type)), "applicationhealth")
 	}
-	return set, nil
-}
-
-// Instances lists a Uniform scale set's instances. It sends no $select, which drops fields and falsifies others.
-func (c *Client) Instances(ctx context.Context, set fleet.SetID) ([]fleet.Instance, error) {
-	doing := "list the instances of scale set " + set.Name
-	options := armcompute.VirtualMachineScaleSetVMsClientListOptions{Expand: new(string(armcompute.InstanceViewTypesInstanceView))}
-	pager := c.in(set.Subscription).NewVirtualMachineScaleSetVMsClient().NewListPager(set.ResourceGroup, set.Name, &options)
-	vms, err := all(ctx, pager, func(page armcompute.VirtualMachineScaleSetVMsClientListResponse) []*armcompute.VirtualMachineScaleSetVM {
-		return page.Value
-	})
-	if err != nil {
-		return nil, azure.Classify(doing, err)
-	}
-
-	var instances []fleet.Instance
-	listed := map[string]bool{}
-	for _, vm := range vms {
-		found := instance(set, vm)
-		switch {
-		case found.VMID == "" && (found.Provisioning == fleet.Creating || found.Provisioning == fleet.Deleting):
-		case found.VMID == "":
-			return nil, incomplete(doing, "the vmId of instance "+found.ID)
-		case !listed[found.VMID]: // a set that changes between two pages can repeat an instance
-			listed[found.VMID] = true
-			instances = append(instances, found)
-		}
-	}
-	return instances, nil
-}
-
-// Instance reads one instance. It returns nil if there is none.
-func (c *Client) Instance(ctx context.Context, set fleet.SetID, id string) (*fleet.Instance, error) {
-	doing := fmt.Sprintf("read instance %s/%s", set.Name, id)
-	options := armcompute.VirtualMachineScaleSetVMsClientGetOptions{Expand: new(armcompute.InstanceViewTypesInstanceView)}
-	response, err := c.in(set.Subscription).NewVirtualMachineScaleSetVMsClient().Get(ctx, set.ResourceGroup, set.Name, id, &options)
-	if err = azure.Classify(doing, err); err != nil {
-		if missing(err) {
-			return nil, nil
-		}
-		return nil, err
-	}
-	found := instance(set, response.VirtualMachineScaleSetVM)
-	if found.VMID == "" && found.Provisioning != fleet.Creating && found.Provisioning != fleet.Deleting {
-		return nil, incomplete(doing, "its vmId")
-	}
-	return &found, nil
+	return set
 }
 
 // missing reports whether Azure says that a resource does not exist. Not every 404 does:
@@ -107,32 +83,51 @@ func incomplete(doing, lacking string) error {
 	return &fleet.Failure{Kind: fleet.Unanswered, Doing: doing, Message: "Azure's answer lacks " + lacking}
 }
 
-func instance(set fleet.SetID, vm armcompute.VirtualMachineScaleSetVM) fleet.Instance {
-	properties := value(vm.Properties)
-	storage, protection := value(properties.StorageProfile), value(properties.ProtectionPolicy)
-	found := fleet.Instance{
-		Set: set, ID: value(vm.InstanceID), VMID: strings.ToLower(value(properties.VMID)),
-		ComputerName: value(value(properties.OSProfile).ComputerName),
-		Zone:         strings.Join(values(vm.Zones), ","),
-		Created:      value(properties.TimeCreated),
+// region spells "East US 2" as "eastus2". Azure uses both within one answer.
+func region(name string) string { return strings.ToLower(strings.ReplaceAll(name, " ", "")) }
 
-		Image:         image(value(storage.ImageReference)),
-		Size:          cmp.Or(string(value(value(properties.HardwareProfile).VMSize)), value(value(vm.SKU).Name)),
-		Disk:          strings.ToLower(value(value(storage.OSDisk).Name)),
-		EphemeralDisk: value(storage.OSDisk).DiffDiskSettings != nil,
-		Fields:        shownFields(properties),
-		ModelPending:  properties.LatestModelApplied != nil && !*properties.LatestModelApplied,
-
-		Provisioning: fleet.Provisioning(strings.ToLower(value(properties.ProvisioningState))),
-		Protected:    value(protection.ProtectFromScaleSetActions) || value(protection.ProtectFromScaleIn),
-	}
-	for _, status := range values(value(properties.InstanceView).Statuses) {
-		if power, ok := strings.CutPrefix(strings.ToLower(value(status.Code)), "powerstate/"); ok {
-			found.Power = fleet.Power(power)
-		}
+func tags(raw map[string]*string) map[string]string {
+	found := make(map[string]string, len(raw))
+	for name, tag := range raw {
+		found[name] = value(tag)
 	}
 	return found
 }
 
-// region spells "East US 2" as "eastus2". Azure uses both within one answer.
-func region(name string) string { return strings.ToLower(strings.ReplaceAll(name, " ", "")) }
+// Disks lists the managed disks of a resource group.
+func (c *Client) Disks(ctx context.Context, subscription, group string) (disks []fleet.Disk, _ error) {
+	listed, err := all(ctx, c.in(subscription).NewDisksClient().NewListByResourceGroupPager(group, nil),
+		func(page armcompute.DisksClientListByResourceGroupResponse) []*armcompute.Disk { return page.Value })
+	for _, disk := range listed {
+		// A Uniform instance stands here under its name, SET_ID, in place of its ID.
+		host := strings.ToLower(value(disk.ManagedBy))
+		if set := segment(host, "virtualMachineScaleSets"); set != "" {
+			host = strings.Replace(host, "/virtualmachines/"+set+"_", "/virtualmachines/", 1)
+		}
+		disks = append(disks, fleet.Disk{Name: value(disk.Name), Tags: tags(disk.Tags), Host: host})
+	}
+	return disks, azure.Classify("list the disks of resource group "+group, err)
+}
+
+// RepairsRunning reports whether a Uniform set's automatic repairs are at work, and not suspended.
+func (c *Client) RepairsRunning(ctx context.Context, set fleet.SetID) (bool, error) {
+	view, err := c.in(set.Subscription).NewVirtualMachineScaleSetsClient().GetInstanceView(ctx, set.ResourceGroup, set.Name, nil)
+	return slices.ContainsFunc(values(view.OrchestrationServices), func(service armcompute.OrchestrationServiceSummary) bool {
+		return value(service.ServiceName) == armcompute.OrchestrationServiceNamesAutomaticRepairs && value(service.ServiceState) == armcompute.OrchestrationServiceStateRunning
+	}), azure.Classify("read the instance view of scale set "+set.Name, err)
+}
+
+// Upgrade reads the set's latest rolling upgrade.
+func (c *Client) Upgrade(ctx context.Context, set fleet.SetID) (fleet.Upgrade, error) {
+	response, err := c.in(set.Subscription).NewVirtualMachineScaleSetRollingUpgradesClient().GetLatest(ctx, set.ResourceGroup, set.Name, nil)
+	if err = azure.Classify("read the rolling upgrade of scale set "+set.Name, err); err != nil && !fleet.IsKind(err, fleet.NotFound) {
+		return fleet.Upgrade{}, err
+	}
+	properties := value(response.Properties)
+	run, progress, failure := value(properties.RunningStatus), value(properties.Progress), value(properties.Error)
+	return fleet.Upgrade{
+		Started: value(run.StartTime), State: string(value(run.Code)), Code: value(failure.Code), Message: fleet.Excerpt(value(failure.Message)),
+		Done: int(value(progress.SuccessfulInstanceCount)), Failed: int(value(progress.FailedInstanceCount)),
+		Going: int(value(progress.InProgressInstanceCount)), Pending: int(value(progress.PendingInstanceCount)),
+	}, nil
+}

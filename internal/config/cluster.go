@@ -20,59 +20,57 @@ var (
 	settingName  = regexp.MustCompile(`^[\w.-]{1,128}$`)
 )
 
-var roles = []string{"bastion", "control-plane", "api-server", "node"}
-
 func (r *reader) cluster(v value) Entry {
 	keys := []string{"name", "mode", "subscription", "resourceGroup", "kubernetes", "discover", "scaleSets", "roles", "policy"}
 	o := r.object(v, keys...)
 
 	var entry Entry
 	entry.Name = r.matching(o.required("name", "a name for the cluster"), clusterName, "up to 63 letters, digits, dots, dashes and underscores")
-	entry.Mode = rollout.Mode(r.choice(o.required("mode", "observe, manual or auto"), "observe", "manual", "auto"))
+	entry.Mode = oneOf(r, o.required("mode", "observe, manual or auto"), rollout.Observe, rollout.Manual, rollout.Auto)
 	entry.Place = rollout.Place{
 		Subscription:  r.matching(o.required("subscription", "the subscription's ID"), subscription, "the subscription's ID, as az account show gives it"),
 		ResourceGroup: r.matching(o.required("resourceGroup", "the name of the scale sets' resource group"), resourceName, "the group's name, not its ID"),
-		Kubernetes:    r.access(o.required("kubernetes", "a kubeconfig or a server")),
+		Kubernetes:    r.access(o.required("kubernetes", "a kubeconfig, a server, or the word none")),
 	}
 	if discover := o.fields["discover"]; discover.given() {
-		r.unbuilt(discover, "discovery by tag", "list the sets under scaleSets")
+		tag := r.object(discover, "tag", "value")
+		entry.Discover = rollout.Tag{Name: r.text(tag.required("tag", "the name of the tag")), Value: r.text(tag.required("value", "the tag's value"))}
 	}
 
 	whole := r.policy(o.fields["policy"], rollout.DefaultPolicy())
 	entry.MaxUnavailable = cmp.Or(whole.MaxUnavailable, rollout.Amount{Value: 1})
 	whole.MaxUnavailable = rollout.Amount{}
-	byRole := r.object(o.fields["roles"], roles...)
-	for _, role := range roles {
-		if v := byRole.fields[role]; v.given() {
-			r.role(v, role)
+	byRole, policies := r.object(o.fields["roles"], "node", "bastion", "control-plane", "api-server"), map[rollout.Role]rollout.Policy{}
+	for _, role := range rollout.Roles() {
+		own := r.object(byRole.fields[string(role)], "policy").fields["policy"]
+		policies[role] = r.lowerPolicy(own, whole, role, entry.MaxUnavailable)
+		if entry.Discover.Name != "" && (own.given() || role == rollout.Worker) {
+			r.checkPolicy(cmp.Or(own, o.fields["policy"], v), policies[role], role, entry.Place)
 		}
 	}
-	forNodes := r.lowerPolicy(r.object(byRole.fields["node"], "policy").fields["policy"], whole, entry.MaxUnavailable)
+	if entry.Discover.Name != "" {
+		entry.Roles = policies
+	} else if sets := o.required("scaleSets", "a list of the scale sets to roll, or add discover"); sets.given() && len(r.list(sets)) == 0 {
+		r.fail(sets, "lists no scale set; add one, such as {name: workers}")
+	}
 
-	sets := o.required("scaleSets", "a list of the scale sets to roll")
-	for _, item := range r.list(sets) {
+	for _, item := range r.list(o.fields["scaleSets"]) {
 		set := r.object(item, "name", "role", "policy")
 		name := r.matching(set.required("name", "the scale set's name"), resourceName, "the scale set's name, not its ID")
-		if role := set.fields["role"]; role.given() {
-			r.role(role, r.choice(role, roles...))
-		}
+		role := cmp.Or(oneOf(r, set.fields["role"], rollout.Roles()...), rollout.Worker)
+		policy := r.lowerPolicy(set.fields["policy"], policies[role], role, entry.MaxUnavailable)
+		r.checkPolicy(item, policy, role, entry.Place)
 		if name != "" {
-			entry.Sets = append(entry.Sets, rollout.Set{
-				ID:     fleet.SetID{Subscription: entry.Place.Subscription, ResourceGroup: entry.Place.ResourceGroup, Name: name},
-				Policy: r.lowerPolicy(set.fields["policy"], forNodes, entry.MaxUnavailable),
-			})
-			entry.setLines = append(entry.setLines, item.node)
+			id := fleet.SetID{Subscription: entry.Place.Subscription, ResourceGroup: entry.Place.ResourceGroup, Name: name}
+			entry.Sets, entry.setLines = append(entry.Sets, rollout.Set{ID: id, Role: role, Policy: policy}), append(entry.setLines, item.node)
 		}
-	}
-	if sets.given() && len(entry.Sets) == 0 {
-		r.fail(sets, "lists no scale set; add one, such as {name: workers}")
 	}
 	return entry
 }
 
-func (r *reader) role(at value, role string) {
-	if role != "node" {
-		r.unbuilt(at, "the role "+role, "enrol only scale sets of worker nodes")
+func (r *reader) checkPolicy(at value, policy rollout.Policy, role rollout.Role, place rollout.Place) {
+	if conflict := policy.Conflict(role, !place.Kubernetes.None); conflict != "" {
+		r.fail(at, "%s", conflict)
 	}
 }
 
@@ -88,7 +86,7 @@ func (r *reader) matching(v value, form *regexp.Regexp, what string) string {
 
 func (r *reader) access(v value) rollout.Access {
 	if v.given() && v.node.Kind == yaml.ScalarNode && strings.EqualFold(v.node.Value, "none") {
-		r.unbuilt(v, "kubernetes: none", "enrol only scale sets whose instances are Kubernetes nodes")
+		return rollout.Access{None: true}
 	}
 	o := r.object(v, "kubeconfig", "kubeconfigSetting", "server", "ca", "entraScope")
 	access := rollout.Access{

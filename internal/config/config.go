@@ -70,7 +70,26 @@ func Parse(source string, text []byte, options Options) ([]Entry, error) {
 		entries[i] = r.cluster(item)
 		entries[i].Name, entries[i].Err = cmp.Or(entries[i].Name, item.path), r.err
 	}
-	return refuseDuplicates(source, items, entries), nil
+	return introduceRivals(refuseDuplicates(source, items, entries)), nil
+}
+
+// introduceRivals tells each cluster of the others in its resource group. Whether two of them discover one set shows only in Azure.
+func introduceRivals(entries []Entry) []Entry {
+	for i := range entries {
+		for j, other := range entries {
+			own := &entries[i]
+			neighbours := i != j && strings.EqualFold(own.Place.Subscription+"/"+own.Place.ResourceGroup, other.Place.Subscription+"/"+other.Place.ResourceGroup)
+			if !neighbours || own.Discover.Name == "" && other.Discover.Name == "" {
+				continue
+			}
+			rival := rollout.Rival{Name: other.Name, Discover: other.Discover}
+			for _, set := range other.Sets {
+				rival.Sets = append(rival.Sets, set.ID.Name)
+			}
+			own.Rivals = append(own.Rivals, rival)
+		}
+	}
+	return entries
 }
 
 func document(text []byte) (value, error) {

@@ -56,8 +56,8 @@ func TestEveryWayOfSavingGivesTheSameClusters(t *testing.T) {
 		Name: "prod", Mode: rollout.Auto, MaxUnavailable: rollout.Amount{Value: 20, Percent: true},
 		Place: rollout.Place{Subscription: id, ResourceGroup: "rg-prod", Kubernetes: rollout.Access{Kubeconfig: "/etc/scaleroll/prod.yaml"}},
 		Sets: []rollout.Set{
-			{ID: fleet.SetID{Subscription: id, ResourceGroup: "rg-prod", Name: "workers"}, Policy: workers},
-			{ID: fleet.SetID{Subscription: id, ResourceGroup: "rg-prod", Name: "gpu"}, Policy: gpu},
+			{ID: fleet.SetID{Subscription: id, ResourceGroup: "rg-prod", Name: "workers"}, Role: rollout.Worker, Policy: workers},
+			{ID: fleet.SetID{Subscription: id, ResourceGroup: "rg-prod", Name: "gpu"}, Role: rollout.Worker, Policy: gpu},
 		},
 	}}
 
@@ -104,6 +104,13 @@ func TestFaultNamesLineKeyAndFix(t *testing.T) {
 		{"kubeconfig: prod.yaml", "{server: 'http://a', entraScope: b}", "https://"},
 		{"kubeconfig: prod.yaml", "kubeconfigSetting: 'token: secret'", "must be the name of the setting"},
 		{"policy: {stableFor: 1m}", "policy: &self {<<: *self}", "nest more than 8 deep"},
+		{"stableFor: 30s", "strategy: together", "line 9: clusters[0].scaleSets[0]: strategy together takes the whole scale set down; set allowDowntime"},
+		{"stableFor: 30s", "strategy: native", "needs kubernetes: none"},
+		{"name: gpu", "{name: gpu, role: control-plane, policy: {strategy: surge}}", "a control plane never surges"},
+		{"name: gpu", "{name: gpu, role: master}", "use one of: bastion, control-plane, api-server, node"},
+		{"    roles:", "    discover: {tag: a}\n    roles:", `the key "value" is missing`},
+		{"stableFor: 30s", "healthUrl: http://one-for-all/healthz", "must reach each instance"},
+		{"stableFor: 30s", "healthUrl: 'http://{address}/?key=secret'", "no password and no query"},
 		{"clusters:", "cluster:", `line 1: the configuration: unknown key "cluster"; the nearest known key is "clusters"`},
 		{"    roles:", "\troles:", "line 11"},
 		{"deallocate: true\n", "deallocate: true\n---\nclusters: []", "second YAML document"},
@@ -119,22 +126,14 @@ func TestFaultNamesLineKeyAndFix(t *testing.T) {
 
 func TestUnbuiltFeatureIsRefusedByNameUnlessTurnedOff(t *testing.T) {
 	for setting, accepted := range map[string]bool{
-		"strategy: in-place": true, "strategy: surge": false, "canarySoak: 0s": true, "canarySoak: 10m": false,
-		"rollback: false": true, "rollback: true": false, "approval: none": true, "approval: before-start": false,
-		"windows: []": true, "windows: [{start: '22:00'}]": false, "onDrainTimeout: halt": true, "onDrainTimeout: force": false,
-		"reimage: always": true, "reimage: never": false, "nodeObject: keep": true, "nodeObject: delete": false, "etcd: external": false,
+		"canarySoak: 0s": true, "canarySoak: 10m": false, "rollback: false": true, "rollback: true": false,
+		"approval: none": true, "approval: before-start": false, "windows: []": true, "windows: [{start: '22:00'}]": false,
+		"etcd: external": true, "etcd: hooks": false,
 	} {
 		_, err := parse(strings.Replace(clean, "stableFor: 30s", setting, 1))
 		key, _, _ := strings.Cut(setting, ":")
 		if (err == nil) != accepted || err != nil && !regexp.MustCompile(key+".*not available in this release").MatchString(err.Error()) {
 			t.Errorf("%s: %v", setting, err)
-		}
-	}
-	for old, replacement := range map[string]string{
-		"name: gpu": "{name: gpu, role: control-plane}", "node:": "bastion:", "\n      kubeconfig: prod.yaml": " none", "    roles:": "    discover: {tag: a}\n    roles:",
-	} {
-		if _, err := parse(strings.Replace(clean, old, replacement, 1)); err == nil || !strings.Contains(err.Error(), "not available in this release") {
-			t.Errorf("%s: %v", replacement, err)
 		}
 	}
 }

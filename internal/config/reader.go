@@ -130,13 +130,17 @@ func (r *reader) text(v value) string {
 	return strings.TrimSpace(v.node.Value)
 }
 
-// choice reads one of the words, in any letter case.
-func (r *reader) choice(v value, words ...string) string {
-	word, ok := find(r.text(v), words)
-	if !ok && v.given() {
-		r.fail(v, "%q is not known; use one of: %s", v.node.Value, strings.Join(words, ", "))
+// oneOf reads one of the words, in any letter case.
+func oneOf[W ~string](r *reader, v value, words ...W) W {
+	known := make([]string, len(words))
+	for i, word := range words {
+		known[i] = string(word)
 	}
-	return word
+	word, ok := find(r.text(v), known)
+	if !ok && v.given() {
+		r.fail(v, "%q is not known; use one of: %s", v.node.Value, strings.Join(known, ", "))
+	}
+	return W(word)
 }
 
 func (r *reader) boolean(v value) bool {

@@ -39,3 +39,16 @@ func LocalClaims(node string, pods []fleet.Pod, storage fleet.Storage) []string 
 	slices.Sort(claims)
 	return claims
 }
+
+// ZonalClaims names the claims of the pods that must go and cannot leave the node's zone.
+func ZonalClaims(node string, pass Pass, storage fleet.Storage) []string {
+	var claims []string
+	for _, attachment := range storage.Attachments {
+		mounts := func(pod fleet.Pod) bool { return slices.Contains(pod.Claims, attachment.Claim) }
+		if attachment.Node == node && attachment.Zonal && slices.ContainsFunc(pass.Evict, mounts) {
+			claims = append(claims, attachment.Claim)
+		}
+	}
+	slices.Sort(claims)
+	return claims
+}

@@ -162,6 +162,7 @@ func TestMakeFuncSaysHowToInstallCoreTools(t *testing.T) {
 }
 
 func TestMakeFuncRunsTheCommandsThatItPrints(t *testing.T) {
+	t.Parallel()
 	rig.Need(t, "SCALEROLL_AZURITE")
 	dir, path := t.TempDir(), t.TempDir()
 	rig.Check(t, os.Symlink(rig.Must(os.Executable())(t), filepath.Join(path, "func")))
@@ -212,6 +213,7 @@ func TestMakeFuncRunsTheCommandsThatItPrints(t *testing.T) {
 }
 
 func TestInstalledCommandRunsTheDemoOutsideTheCheckout(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	install := exec.CommandContext(t.Context(), "go", "install", "-trimpath", "./cmd/scaleroll")
 	install.Dir, install.Env = root, append(os.Environ(), "GOBIN="+dir, "CGO_ENABLED=0")

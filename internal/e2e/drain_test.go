@@ -150,7 +150,7 @@ func (n oneNode) evictsWithinBudgets(t *testing.T) {
 
 	all := drain.Rules{EvictLocalData: true, EvictBarePods: true}
 	foretold := drain.Sort(fleet.Node{}, []fleet.Pod{strict, double, free}, all, time.Now()).Blockers()
-	rehearsed := rig.Must(n.client.Rehearse(t.Context(), "one", all))(t)
+	rehearsed := rig.Must(n.client.Rehearse(t.Context(), "one", all, rollout.Forget{Node: true}))(t)
 	if pod := n.pod(t, "free"); !pod.GoneBy.IsZero() || n.view(t).Node.Has(fleet.Cordon) {
 		t.Fatal("the rehearsal has changed something")
 	}

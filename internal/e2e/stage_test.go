@@ -122,9 +122,14 @@ type staging struct {
 	policy string
 	// hosts is the number of handler processes. Each is sent every event.
 	hosts int
+	// set is what the scale set has besides its name and size, and waived what the policy gives up.
+	set    arm.Spec
+	waived []int
 }
 
 func newStage(t *testing.T, with staging) *stage {
+	t.Parallel()
+	with.set.Name, with.set.Capacity = "workers", nodes
 	s := &stage{t: t, plane: rig.StartControlPlane(t), azurite: rig.StartAzurite(t)}
 	app := filepath.Join(runMake(t, "app"), "app")
 	ctx, stop := context.WithCancel(t.Context())
@@ -138,24 +143,29 @@ func newStage(t *testing.T, with staging) *stage {
 		}
 		return found
 	}
-	s.ledger = ledger.New(ledger.Rules{MaxUnavailable: 1, Look: look, Records: func() []string { return scenario.Records(s.azurite.Store.Table) }})
+	s.ledger = ledger.New(ledger.Rules{MaxUnavailable: 1, Waived: with.waived, Look: look, Records: func() []string { return scenario.Records(s.azurite.Store.Table) }})
 	s.Fleet = scenario.NewFleet(arm.Options{
 		Speedup: speedup, PageSize: 3, Guests: kubelets, Ledger: s.ledger,
-		Times: arm.Times{Deallocate: 5 * time.Second, Update: time.Second, Reimage: 12 * time.Second, Start: 2 * time.Second, Write: time.Second},
+		Times: arm.Times{
+			Deallocate: 5 * time.Second, Update: time.Second, Reimage: 12 * time.Second, Start: 2 * time.Second, Write: time.Second,
+			Create: 12 * time.Second, Delete: 5 * time.Second,
+		},
 		Emit: func(e arm.Event) {
 			for i, h := range s.hosts {
 				schema := []func(arm.Event) string{scenario.GridEvent, scenario.CloudEvent}[i%2]
 				go scenario.Client{Host: h}.Deliver(ctx, "["+schema(e)+"]")
 			}
 		},
-	}, arm.Spec{Name: "workers", Capacity: nodes})
+	}, with.set)
 	running.Go(func() { kubelets.Run(ctx, func(err error) { t.Log("kubelets:", err) }) })
-	s.deploy(ctx, &running)
+	if !with.set.Plain {
+		s.deploy(ctx, &running)
+	}
 
 	azure := httptest.NewServer(s.watched(scenario.AzureHandler(s.Cloud), nil))
 	settings := scenario.AzureSettings(azure.URL, speedup)
 	settings["AzureWebJobsStorage"] = s.azurite.Connection
-	settings["SCALEROLL_CONFIG"] = s.configure(with.policy, func() { s.ledger.Observe(look()) })
+	settings["SCALEROLL_CONFIG"] = s.configure(with, func() { s.ledger.Observe(look()) })
 	for i := range with.hosts {
 		s.hosts = append(s.hosts, newHost(t, app, settings, &s.output))
 		s.hosts[i].Timer = i == 0
@@ -230,7 +240,7 @@ func (s *stage) deploy(ctx context.Context, running *sync.WaitGroup) {
 
 // configure writes the configuration, with a kubeconfig that has the shipped rights
 // and leads through a proxy, and returns its path.
-func (s *stage) configure(policy string, onNodeWrite func()) string {
+func (s *stage) configure(with staging, onNodeWrite func()) string {
 	t, dir := s.t, s.t.TempDir()
 	s.plane.Apply(t, string(rig.Must(os.ReadFile(root+"/infra/rbac.yaml"))(t)))
 	token := strings.TrimSpace(rig.Must(s.plane.Kubectl(t, "", "create", "token", "scaleroll", "--namespace=kube-system"))(t))
@@ -245,7 +255,7 @@ func (s *stage) configure(policy string, onNodeWrite func()) string {
 	for name, content := range map[string][]byte{
 		"ca.pem":         pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: proxy.Certificate().Raw}),
 		"prod.yaml":      rig.Kubeconfig(t, proxy.URL, "ca.pem", token),
-		"scaleroll.yaml": []byte("clusters:\n" + scenario.ClusterConfig(scenario.Cluster, "auto", "kubeconfig: prod.yaml", policy, "workers")),
+		"scaleroll.yaml": []byte(strings.Replace(scenario.Spec{Sets: []arm.Spec{with.set}, Policy: with.policy}.Config(), scenario.Kubernetes, "kubeconfig: prod.yaml", 1)),
 	} {
 		rig.Check(t, os.WriteFile(filepath.Join(dir, name), content, 0o600))
 	}
@@ -326,7 +336,7 @@ func (s *stage) rolls(version string, cause func()) {
 		}
 	}
 	got := fmt.Sprintf("%d rows, %d current, at most %d held, at least %d pods ready, left %v, broken %v",
-		len(rows), now.ScaleSets[0].Current, s.ledger.Peak(), s.fewestReady.Load(), s.ledger.Leftovers(), s.ledger.Violations())
+		len(rows), now.ScaleSets[0].Current, s.ledger.Peak(), s.fewestReady.Load(), append(s.ledger.Leftovers(), s.ledger.Tainted()...), s.ledger.Violations())
 	if want := "4 rows, 4 current, at most 1 held, at least 4 pods ready, left [], broken []"; got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}

@@ -71,6 +71,13 @@ func (f *Failure) Error() string {
 	return text
 }
 
+// LacksCapacity reports whether Azure has no room for a machine, by quota or by allocation.
+// That says nothing of the image, and may pass.
+func (f *Failure) LacksCapacity() bool {
+	quota := f.Code == "OperationNotAllowed" && f.Kind != Throttled && strings.Contains(strings.ToLower(f.Message), "quota")
+	return quota || strings.Contains(f.Code, "Allocation") || strings.Contains(f.Code, "Quota") || f.Code == "SkuNotAvailable" || f.Code == "SubnetIsFull"
+}
+
 // AsFailure returns the Failure in err, or nil for no error. An error that
 // nobody classified is Unanswered, the kind from which nothing may be concluded.
 func AsFailure(err error) *Failure {

@@ -33,7 +33,7 @@ func MatchNodes(instances []Instance, nodes []Node) map[string]Match {
 
 	matches := make(map[string]Match, len(instances))
 	for _, instance := range instances {
-		found, shared := byID[instance.Set.Key()[1:]+"/virtualmachines/"+instance.ID], false
+		found, shared := byID[instance.Key()[1:]], false
 		if name := hostName(instance.ComputerName); len(found) == 0 {
 			found, shared = byName[name], bearers[name] > 1
 		}

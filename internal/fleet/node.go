@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -21,11 +22,17 @@ func AllMarks() []Mark { return []Mark{OutOfLoadBalancer, Cordon, NoScaleDown} }
 // Node is a Kubernetes node.
 type Node struct {
 	Name            string
+	UID             string
+	Created         time.Time
 	ResourceVersion string
 	ProviderID      string
 	KubeletVersion  string
 	Labels          map[string]string
+	Annotations     map[string]string
 	ControlPlane    bool
+	Taints          []Taint
+	// HandSet is what people have put on the node, as opposed to its kubelet and the cluster's controllers.
+	HandSet Properties
 
 	// Ready outlives a dead kubelet by about 50 seconds.
 	Ready bool
@@ -44,16 +51,73 @@ type Node struct {
 	Owned []Mark
 }
 
+// Properties are the parts of a node that are lost when it is made again.
+type Properties struct {
+	Labels      map[string]string `json:"labels,omitempty"`
+	Annotations map[string]string `json:"annotations,omitempty"`
+	Taints      []Taint           `json:"taints,omitempty"`
+	// Marks are those that someone other than scaleroll has set.
+	Marks []Mark `json:"marks,omitempty"`
+}
+
+// Empty reports whether there is nothing to carry over.
+func (p Properties) Empty() bool {
+	return len(p.Labels)+len(p.Annotations)+len(p.Taints)+len(p.Marks) == 0
+}
+
+// Taint is a node's taint.
+type Taint struct {
+	Key    string `json:"key"`
+	Value  string `json:"value,omitempty"`
+	Effect string `json:"effect"`
+	// TimeAdded starts the clock of the pods that tolerate it for a while.
+	TimeAdded time.Time `json:"timeAdded,omitzero"`
+}
+
+// StaleTaint is the key of the soft taint that keeps evicted pods off the nodes that go next.
+const StaleTaint = "scaleroll/stale"
+
+// Shunned returns the value of the node's StaleTaint, which names whose it is, or nothing.
+func (n Node) Shunned() string {
+	for _, taint := range n.Taints {
+		if taint.Key == StaleTaint {
+			return taint.Value
+		}
+	}
+	return ""
+}
+
+// PasswordSecret names the secret in kube-system in which k3s or RKE2 remembers the node, or nothing.
+func (n Node) PasswordSecret() string {
+	for _, distribution := range []string{"k3s", "rke2"} {
+		if strings.Contains(n.KubeletVersion, "+"+distribution) {
+			return n.Name + ".node-password." + distribution
+		}
+	}
+	return ""
+}
+
+// Joining is what a cluster publishes for machines that join it.
+type Joining struct {
+	// Kubeadm is true if they join with bootstrap tokens, and Tokens holds the IDs of the valid ones.
+	Kubeadm bool
+	Tokens  []string
+}
+
 // Has reports whether the mark is in effect.
 func (n Node) Has(m Mark) bool { return slices.Contains(n.Marks, m) }
 
-// Pod is a pod that is bound to a node.
+// Pod is a pod. Node is empty until it is scheduled.
 type Pod struct {
 	Namespace string
 	Name      string
 	UID       string
 	Node      string
 
+	// Owner is the UID of its controller.
+	Owner string
+	// Critical pods have one of the two system priority classes.
+	Critical bool
 	// DaemonSet is namespace/name of the pod's DaemonSet, if it has one that still exists.
 	DaemonSet string
 	// Bare is true if nothing would make the pod again elsewhere.
@@ -103,6 +167,8 @@ type Attachment struct {
 	Volume string
 	// Claim is namespace/name, or empty if the volume has none.
 	Claim string
+	// Zonal is true if the volume cannot leave its zone.
+	Zonal bool
 }
 
 // LocalVolume is a bound local or hostPath PersistentVolume.

@@ -40,6 +40,21 @@ type ScaleSet struct {
 	AutomaticOSUpgrade  bool
 	AutomaticRepairs    bool
 	ExtensionPublishers []string
+	// HealthExtension is true if instances report their application's health.
+	// HealthProbe is true if a load balancer tells Azure of it.
+	HealthExtension, HealthProbe bool
+	// JoinTokens holds the IDs of the kubeadm tokens in userData. An ID is no secret.
+	JoinTokens []string
+}
+
+// Tag returns the value of a tag, whose name has no letter case.
+func (s ScaleSet) Tag(name string) string {
+	for key, value := range s.Tags {
+		if strings.EqualFold(key, name) {
+			return value
+		}
+	}
+	return ""
 }
 
 // Model is what a scale set builds its instances from.
@@ -88,6 +103,8 @@ const (
 // Instance is one virtual machine of a scale set.
 type Instance struct {
 	Set SetID
+	// Flexible instances are ordinary VMs, and ID is their name.
+	Flexible bool
 	// ID addresses the instance in calls. Azure reuses it after a deletion.
 	ID string
 	// VMID is never reused, and survives a reimage.
@@ -106,54 +123,28 @@ type Instance struct {
 	Fields map[string]string
 	// ModelPending is true when Azure says that the latest model is not applied.
 	ModelPending bool
+	// Profile is the Model.Edited that a Flexible instance was made from. It stands in for ModelPending.
+	Profile   time.Time
+	DataDisks int
+	// Interface is the ID of its first network interface.
+	Interface string
 
 	Power        Power
 	Provisioning Provisioning
 	Protected    bool
+	// Healthy is the word of the application health extension, given at HealthSince.
+	Healthy     bool
+	HealthSince time.Time
+}
+
+// Key is the instance's resource ID in a form that can be compared.
+func (i Instance) Key() string {
+	if i.Flexible {
+		group, _, _ := strings.Cut(i.Set.Key(), "/virtualmachinescalesets/")
+		return group + "/virtualmachines/" + strings.ToLower(i.ID)
+	}
+	return i.Set.Key() + "/virtualmachines/" + i.ID
 }
 
 // Busy reports whether an operation may be running. An unknown state counts as one.
 func (i Instance) Busy() bool { return i.Provisioning != Succeeded && i.Provisioning != Failed }
-
-// Verb names a call that changes something in Azure.
-type Verb string
-
-// The calls that scaleroll makes.
-const (
-	Deallocate Verb = "deallocate"
-	Update     Verb = "update"
-	Reimage    Verb = "reimage"
-	Start      Verb = "start"
-	Pin        Verb = "pin"
-)
-
-// Disruptive reports whether the call may take a machine out of service.
-func (v Verb) Disruptive() bool { return v == Deallocate || v == Update || v == Reimage }
-
-// Receipt is Azure's answer to a call that it accepted.
-type Receipt struct {
-	// Operation is the URL to poll. It is empty when Azure named none.
-	Operation  string
-	RequestID  string
-	RetryAfter time.Duration
-}
-
-// OperationState says how far a long-running operation has come.
-type OperationState int
-
-// The states of an operation.
-const (
-	OperationRunning OperationState = iota
-	OperationSucceeded
-	OperationFailed
-	// OperationUnknown means preempted or no longer readable: only the instance can tell what happened.
-	OperationUnknown
-)
-
-// Operation is one reading of a long-running operation.
-type Operation struct {
-	State      OperationState
-	Code       string
-	Message    string
-	RetryAfter time.Duration
-}

@@ -17,6 +17,7 @@ import (
 
 	"scaleroll/internal/drain"
 	"scaleroll/internal/fleet"
+	"scaleroll/internal/rollout"
 )
 
 // Evict asks each pod to go, once, and returns those that were turned down. It waits for none of them.
@@ -24,8 +25,8 @@ func (c *Client) Evict(ctx context.Context, pods []fleet.Pod) ([]drain.Blocker, 
 	return c.evictAll(ctx, pods, false)
 }
 
-// Rehearse tries the cordon and the evictions as a dry run, and returns the pods that would not go.
-func (c *Client) Rehearse(ctx context.Context, name string, rules drain.Rules) ([]drain.Blocker, error) {
+// Rehearse tries the cordon, the evictions and the deletions as a dry run, and returns the pods that would not go.
+func (c *Client) Rehearse(ctx context.Context, name string, rules drain.Rules, forget rollout.Forget) ([]drain.Blocker, error) {
 	view, err := c.Node(ctx, name)
 	if err != nil || view.Node == nil {
 		return nil, err
@@ -33,6 +34,17 @@ func (c *Client) Rehearse(ctx context.Context, name string, rules drain.Rules) (
 	cordon := newPatch("")
 	cordon.set(fleet.Cordon, true)
 	if err := c.patchNode(ctx, "try to cordon", name, cordon, true); err != nil {
+		return nil, err
+	}
+	// Without these rights, the machine would be wiped and then turned away.
+	dryRun := metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}}
+	if forget.Node {
+		err = c.delete(ctx, "nodes", "", name, dryRun)
+	}
+	if forget.Secret != "" && err == nil {
+		err = c.delete(ctx, "secrets", metav1.NamespaceSystem, forget.Secret, dryRun)
+	}
+	if err != nil {
 		return nil, err
 	}
 	pass := drain.Sort(*view.Node, view.Pods, rules, time.Now())

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -31,6 +32,8 @@ type nodePatch struct {
 	} `json:"metadata"`
 	Spec struct {
 		Unschedulable *bool `json:"unschedulable,omitempty"`
+		// Taints replaces the whole list, which the ResourceVersion makes safe.
+		Taints *[]fleet.Taint `json:"taints,omitempty"`
 	} `json:"spec,omitzero"`
 }
 
@@ -56,17 +59,17 @@ func (p *nodePatch) set(mark fleet.Mark, on bool) {
 	}
 }
 
-// Mark sets those of the marks that the node lacks, if it is still as it was read.
+// Mark sets those of the marks that the node lacks and undoes scaleroll's others, if it is still as it was read.
 // A mark that someone else has set stays theirs.
 func (c *Client) Mark(ctx context.Context, node fleet.Node, owner string, marks []fleet.Mark) error {
 	patch := newPatch(node.ResourceVersion)
 	var owned []string
 	for _, mark := range fleet.AllMarks() {
-		adds := slices.Contains(marks, mark) && !node.Has(mark)
-		if adds {
-			patch.set(mark, true)
+		wanted, ours := slices.Contains(marks, mark), node.Owner == owner && slices.Contains(node.Owned, mark)
+		if wanted && !node.Has(mark) || !wanted && ours {
+			patch.set(mark, wanted)
 		}
-		if adds || node.Owner == owner && slices.Contains(node.Owned, mark) {
+		if wanted && (ours || !node.Has(mark)) {
 			owned = append(owned, string(mark))
 		}
 	}
@@ -80,8 +83,34 @@ func (c *Client) Unmark(ctx context.Context, node fleet.Node) error {
 	for _, mark := range node.Owned {
 		patch.set(mark, false)
 	}
+	if node.Shunned() != "" {
+		patch.Spec.Taints = new(withoutSoftTaint(node))
+	}
 	patch.Metadata.Annotations[ownerAnnotation], patch.Metadata.Annotations[marksAnnotation] = nil, nil
 	return c.patchNode(ctx, "release", node.Name, patch, false)
+}
+
+func withoutSoftTaint(node fleet.Node) []fleet.Taint {
+	return slices.DeleteFunc(slices.Clone(node.Taints), func(taint fleet.Taint) bool { return taint.Key == fleet.StaleTaint })
+}
+
+// Shun gives some nodes the soft taint and takes it from others. One that has changed since it was read is left for the next time.
+func (c *Client) Shun(ctx context.Context, value string, shun, pardon []fleet.Node) error {
+	var group errgroup.Group
+	group.SetLimit(16)
+	for i, node := range slices.Concat(shun, pardon) {
+		group.Go(func() error {
+			patch := newPatch(node.ResourceVersion)
+			if patch.Spec.Taints = new(withoutSoftTaint(node)); i < len(shun) {
+				*patch.Spec.Taints = append(*patch.Spec.Taints, fleet.Taint{Key: fleet.StaleTaint, Value: value, Effect: string(corev1.TaintEffectPreferNoSchedule)})
+			}
+			if err := c.patchNode(ctx, "change the taints of", node.Name, patch, false); !fleet.IsKind(err, fleet.Conflict) {
+				return err
+			}
+			return nil
+		})
+	}
+	return group.Wait()
 }
 
 func (c *Client) patchNode(ctx context.Context, verb, name string, patch *nodePatch, dryRun bool) error {

@@ -1,12 +1,14 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"scaleroll/internal/fleet"
 )
@@ -53,7 +55,8 @@ func (c *Client) Node(ctx context.Context, name string) (fleet.NodeView, error) 
 func node(object *corev1.Node) fleet.Node {
 	labelled := func(label string) bool { _, ok := object.Labels[label]; return ok }
 	found := fleet.Node{
-		Name: object.Name, ResourceVersion: object.ResourceVersion, ProviderID: object.Spec.ProviderID, Labels: object.Labels,
+		Name: object.Name, UID: string(object.UID), Created: object.CreationTimestamp.UTC(), Annotations: object.Annotations,
+		ResourceVersion: object.ResourceVersion, ProviderID: object.Spec.ProviderID, Labels: object.Labels,
 		KubeletVersion: object.Status.NodeInfo.KubeletVersion, BootID: object.Status.NodeInfo.BootID,
 		ControlPlane: labelled("node-role.kubernetes.io/control-plane") || labelled("node-role.kubernetes.io/master") || labelled("node-role.kubernetes.io/etcd"),
 		ShutDown: slices.ContainsFunc(object.Spec.Taints, func(taint corev1.Taint) bool {
@@ -61,6 +64,10 @@ func node(object *corev1.Node) fleet.Node {
 		}),
 		Owner: object.Annotations[ownerAnnotation],
 	}
+	for _, taint := range object.Spec.Taints {
+		found.Taints = append(found.Taints, fleet.Taint{Key: taint.Key, Value: taint.Value, Effect: string(taint.Effect), TimeAdded: cmp.Or(taint.TimeAdded, &metav1.Time{}).Time})
+	}
+	found.HandSet = handSet(object, found.Taints)
 	for _, condition := range object.Status.Conditions {
 		if condition.Type == corev1.NodeReady {
 			found.Ready, found.Unreachable = condition.Status == corev1.ConditionTrue, condition.Status == corev1.ConditionUnknown
@@ -76,6 +83,8 @@ func node(object *corev1.Node) fleet.Node {
 		}
 		if slices.Contains(owned, string(mark)) {
 			found.Owned = append(found.Owned, mark)
+		} else if inEffect[mark] {
+			found.HandSet.Marks = append(found.HandSet.Marks, mark)
 		}
 	}
 	return found

@@ -14,7 +14,7 @@ import (
 	"scaleroll/internal/fleet"
 )
 
-// Pods lists the pods of all nodes, each with the budgets that select it.
+// Pods lists all pods, each with the budgets that select it.
 func (c *Client) Pods(ctx context.Context) ([]fleet.Pod, error) {
 	daemonSets, err := c.daemonSets(ctx)
 	if err != nil {
@@ -36,9 +36,7 @@ func (c *Client) pods(ctx context.Context, node string, daemonSets []string, bud
 	var pods []fleet.Pod
 	err := list(ctx, c, core, "pods", selector, func(page *corev1.PodList) {
 		for i := range page.Items {
-			if object := &page.Items[i]; object.Spec.NodeName != "" {
-				pods = append(pods, pod(object, daemonSets, budgets[object.Namespace]))
-			}
+			pods = append(pods, pod(&page.Items[i], daemonSets, budgets[page.Items[i].Namespace]))
 		}
 	})
 	return pods, err
@@ -48,6 +46,7 @@ func pod(object *corev1.Pod, daemonSets []string, budgets []budget) fleet.Pod {
 	_, mirror := object.Annotations[corev1.MirrorPodAnnotationKey]
 	found := fleet.Pod{
 		Namespace: object.Namespace, Name: object.Name, UID: string(object.UID), Node: object.Spec.NodeName, Mirror: mirror,
+		Critical: object.Spec.PriorityClassName == "system-cluster-critical" || object.Spec.PriorityClassName == "system-node-critical",
 		Pending:  object.Status.Phase == corev1.PodPending,
 		Finished: object.Status.Phase == corev1.PodSucceeded || object.Status.Phase == corev1.PodFailed,
 		Ready: slices.ContainsFunc(object.Status.Conditions, func(c corev1.PodCondition) bool {
@@ -57,7 +56,11 @@ func pod(object *corev1.Pod, daemonSets []string, budgets []budget) fleet.Pod {
 	if object.DeletionTimestamp != nil {
 		found.GoneBy = object.DeletionTimestamp.UTC()
 	}
-	switch controller := metav1.GetControllerOf(object); {
+	controller := metav1.GetControllerOf(object)
+	if controller != nil {
+		found.Owner = string(controller.UID)
+	}
+	switch {
 	case controller == nil:
 		found.Bare = true
 	case controller.Kind != "DaemonSet":

@@ -15,7 +15,7 @@ import (
 // Storage reads the attachments and the local volumes of one node, or with an empty name of all nodes.
 func (c *Client) Storage(ctx context.Context, node string) (fleet.Storage, error) {
 	var found fleet.Storage
-	claims := map[string]string{}
+	claims, zonal := map[string]string{}, map[string]bool{}
 	var affinities []*corev1.VolumeNodeAffinity
 	err := list(ctx, c, core, "persistentvolumes", "", func(page *corev1.PersistentVolumeList) {
 		for i := range page.Items {
@@ -24,6 +24,7 @@ func (c *Client) Storage(ctx context.Context, node string) (fleet.Storage, error
 				continue
 			}
 			claims[volume.Name] = qualified(volume.Spec.ClaimRef.Namespace, volume.Spec.ClaimRef.Name)
+			zonal[volume.Name] = volume.Spec.NodeAffinity != nil
 			if (volume.Spec.Local != nil || volume.Spec.HostPath != nil) && volume.Status.Phase != corev1.VolumeReleased {
 				found.LocalVolumes = append(found.LocalVolumes, fleet.LocalVolume{Claim: claims[volume.Name]})
 				affinities = append(affinities, volume.Spec.NodeAffinity)
@@ -45,7 +46,7 @@ func (c *Client) Storage(ctx context.Context, node string) (fleet.Storage, error
 				volume = *name
 			}
 			if node == "" || attachment.Spec.NodeName == node {
-				found.Attachments = append(found.Attachments, fleet.Attachment{Node: attachment.Spec.NodeName, Volume: volume, Claim: claims[volume]})
+				found.Attachments = append(found.Attachments, fleet.Attachment{Node: attachment.Spec.NodeName, Volume: volume, Claim: claims[volume], Zonal: zonal[volume]})
 			}
 		}
 	})

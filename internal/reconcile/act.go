@@ -42,8 +42,8 @@ func (l *link) change(ctx context.Context, outcome *rollout.Outcome, sendBy time
 	case rollout.CallAzure:
 		outcome.Receipt, err = l.Azure.Send(ctx, change.Verb, change.Instance)
 		return err
-	case rollout.PinImage:
-		outcome.Receipt, err = l.Azure.Pin(ctx, change.Set, change.Image, change.ETag)
+	case rollout.CallSet:
+		outcome.Receipt, err = l.Azure.SendToSet(ctx, change.SetCall)
 		return err
 	}
 
@@ -56,6 +56,14 @@ func (l *link) change(ctx context.Context, outcome *rollout.Outcome, sendBy time
 		return kubernetes.Mark(ctx, change.Node, change.Owner, change.Marks)
 	case rollout.UnmarkNode:
 		return kubernetes.Unmark(ctx, change.Node)
+	case rollout.ShunNodes:
+		return kubernetes.Shun(ctx, change.Value, change.Shun, change.Pardon)
+	case rollout.RestoreNode:
+		return kubernetes.Restore(ctx, change.Node, change.Properties)
+	case rollout.DeleteNodeObject:
+		return kubernetes.DeleteNode(ctx, change.Node)
+	case rollout.DeleteSecret:
+		return kubernetes.DeleteSecret(ctx, change.Name)
 	case rollout.EvictPods:
 		outcome.Refused, err = kubernetes.Evict(ctx, change.Pods)
 		return err

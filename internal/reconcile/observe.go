@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -37,13 +38,28 @@ func (l *link) observe(ctx context.Context, seen *rollout.Observation, reads []r
 
 // read makes one read, and returns the function that files it.
 func (l *link) read(ctx context.Context, seen *rollout.Observation, read rollout.Read) func() {
+	place := l.cluster.Place
 	switch r := read.(type) {
+	case rollout.ReadSets:
+		return take(&seen.Sets, r, func() ([]fleet.ScaleSet, error) {
+			return l.Azure.ScaleSets(ctx, place.Subscription, place.ResourceGroup)
+		})
+	case rollout.ReadDisks:
+		return take(&seen.Disks, r, func() ([]fleet.Disk, error) { return l.Azure.Disks(ctx, place.Subscription, place.ResourceGroup) })
+	case rollout.ReadRepairs:
+		return take(&seen.Repairs, r, func() (bool, error) { return l.Azure.RepairsRunning(ctx, r.Set) })
+	case rollout.ReadUpgrade:
+		return take(&seen.Upgrades, r, func() (fleet.Upgrade, error) { return l.Azure.Upgrade(ctx, r.Set) })
+	case rollout.ReadHealth:
+		return take(&seen.Health, r, func() (string, error) { return l.health(ctx, r) })
+	case rollout.ReadJoining:
+		return take(&seen.Joining, r, via(l, func(k Kubernetes) (fleet.Joining, error) { return k.Joining(ctx) }))
 	case rollout.ReadModel:
 		return take(&seen.Models, r, func() (rollout.Model, error) { return l.model(ctx, r.Set) })
 	case rollout.ReadInstances:
-		return take(&seen.Instances, r, func() ([]fleet.Instance, error) { return l.Azure.Instances(ctx, r.Set) })
+		return take(&seen.Instances, r, func() ([]fleet.Instance, error) { return l.Azure.Instances(ctx, r.Set, r.Flexible) })
 	case rollout.ReadInstance:
-		return take(&seen.Instance, r, func() (*fleet.Instance, error) { return l.Azure.Instance(ctx, r.Set, r.ID) })
+		return take(&seen.Instance, r, func() (*fleet.Instance, error) { return l.Azure.Instance(ctx, r.Set, r.Flexible, r.ID) })
 	case rollout.ReadOperation:
 		return take(&seen.Operations, r, func() (fleet.Operation, error) { return l.Azure.Operation(ctx, r.URL) })
 	case rollout.ReadNodes:
@@ -55,7 +71,7 @@ func (l *link) read(ctx context.Context, seen *rollout.Observation, read rollout
 	case rollout.ReadStorage:
 		return take(&seen.Storage, r, via(l, func(k Kubernetes) (fleet.Storage, error) { return k.Storage(ctx, r.Node) }))
 	case rollout.ReadRehearsal:
-		return take(&seen.Rehearsals, r, via(l, func(k Kubernetes) ([]drain.Blocker, error) { return k.Rehearse(ctx, r.Node, r.Rules) }))
+		return take(&seen.Rehearsals, r, via(l, func(k Kubernetes) ([]drain.Blocker, error) { return k.Rehearse(ctx, r.Node, r.Rules, r.Forget) }))
 	case rollout.ReadRows:
 		return take(&seen.Rows, r, func() (map[string]rollout.Row, error) { return l.Store.Rows(ctx, l.cluster.Name) })
 	case rollout.ReadRow:
@@ -71,6 +87,17 @@ func (l *link) model(ctx context.Context, id fleet.SetID) (rollout.Model, error)
 	}
 	catalog, err := l.Azure.Catalog(ctx, set)
 	return rollout.Model{Set: set, Catalog: catalog, CatalogFailure: fleet.AsFailure(err)}, nil
+}
+
+func (l *link) health(ctx context.Context, read rollout.ReadHealth) (string, error) {
+	if !strings.Contains(read.URL, "{address}") {
+		return l.Probe(ctx, read.URL), nil
+	}
+	address, err := l.Azure.Address(ctx, read.Interface)
+	if err != nil {
+		return "", err
+	}
+	return l.Probe(ctx, strings.ReplaceAll(read.URL, "{address}", address)), nil
 }
 
 func take[R comparable, V any](into *rollout.Readings[R, V], read R, get func() (V, error)) func() {

@@ -33,7 +33,7 @@ func (r *Runner) Statuses(ctx context.Context) (status.Clusters, error) {
 	}
 	names := r.names()
 	for _, name := range slices.Sorted(maps.Keys(records)) {
-		if !r.knows(name) && len(records[name].Value.Flights) > 0 {
+		if !r.knows(name) && records[name].Value.Unfinished() {
 			names = append(names, name)
 		}
 	}
@@ -50,7 +50,7 @@ func (r *Runner) Status(ctx context.Context, name string) (status.Cluster, error
 	if err != nil && !fleet.IsKind(err, fleet.Unreadable) {
 		return status.Cluster{}, err
 	}
-	if !r.knows(name) && len(rec.Flights) == 0 {
+	if !r.knows(name) && !rec.Unfinished() {
 		return status.Cluster{}, r.unknown(name)
 	}
 	return r.describe(name, rollout.Reading[rollout.Record]{Value: rec, Failure: fleet.AsFailure(err)}), nil
@@ -61,7 +61,7 @@ func (r *Runner) describe(name string, rec rollout.Reading[rollout.Record]) stat
 	s := rec.Value.Status(cluster)
 	switch {
 	case !valid:
-		why := "The cluster has left the configuration with instances in flight. Put it back to have a failed one repaired."
+		why := "The cluster has left the configuration with work unfinished. Put it back to have a failed instance repaired."
 		if err := r.broken(name); err != nil {
 			why = err.Error()
 		}
@@ -114,16 +114,11 @@ func (r *Runner) Submit(ctx context.Context, log *slog.Logger, name string, req 
 	if err != nil {
 		return status.Cluster{}, err
 	}
-	var sets []string
-	for _, set := range cluster.Sets {
-		sets = append(sets, set.ID.Name)
-	}
-	if req.ScaleSet != "" && !containsFold(sets, req.ScaleSet) {
-		return status.Cluster{}, &UnknownError{Kind: "scale set", Name: req.ScaleSet, Known: sets}
-	}
-
 	req.ID, req.At = rand.Text(), now()
 	rec, err := r.update(ctx, name, func(rec rollout.Record) (rollout.Record, bool, error) {
+		if err := checkScope(rec.Status(cluster), req); err != nil {
+			return rec, false, err
+		}
 		next, err := rec.Apply(cluster, req)
 		return next, rec.LastRequest != req.ID, err
 	})
@@ -136,6 +131,33 @@ func (r *Runner) Submit(ctx context.Context, log *slog.Logger, name string, req 
 		logFailure(log, "the request waits for the sweep", err)
 	}
 	return rec.Status(cluster), nil
+}
+
+// AmbiguousError says why a request could mean more than one thing.
+type AmbiguousError string
+
+func (e AmbiguousError) Error() string { return string(e) }
+
+// checkScope holds the sets that a roll names against those that are listed or have been discovered.
+func checkScope(s status.Cluster, req rollout.Request) error {
+	var sets []string
+	for _, set := range s.ScaleSets {
+		sets = append(sets, set.Name)
+	}
+	named := []string{req.ScaleSet}
+	for _, instance := range req.Instances {
+		if set, _, ok := strings.Cut(instance, "/"); ok {
+			named = append(named, set)
+		} else if strings.Trim(instance, "0123456789") == "" && req.ScaleSet == "" && len(sets) != 1 {
+			return AmbiguousError(fmt.Sprintf("every scale set can have an instance %s; give scaleSet, or write SET/%[1]s", instance))
+		}
+	}
+	for _, set := range named {
+		if set != "" && !containsFold(sets, set) {
+			return &UnknownError{Kind: "scale set", Name: set, Known: sets}
+		}
+	}
+	return nil
 }
 
 func (r *Runner) usable(name string) (rollout.Cluster, error) {

@@ -39,13 +39,19 @@ type Store interface {
 type Azure interface {
 	ScaleSet(ctx context.Context, id fleet.SetID) (fleet.ScaleSet, error)
 	Catalog(ctx context.Context, set fleet.ScaleSet) (fleet.Catalog, error)
-	Instances(ctx context.Context, set fleet.SetID) ([]fleet.Instance, error)
+	ScaleSets(ctx context.Context, subscription, group string) ([]fleet.ScaleSet, error)
+	Disks(ctx context.Context, subscription, group string) ([]fleet.Disk, error)
+	RepairsRunning(ctx context.Context, set fleet.SetID) (bool, error)
+	Upgrade(ctx context.Context, set fleet.SetID) (fleet.Upgrade, error)
+	// Address returns the private IP address of a network interface.
+	Address(ctx context.Context, nic string) (string, error)
+	Instances(ctx context.Context, set fleet.SetID, flexible bool) ([]fleet.Instance, error)
 	// Instance returns nil if there is no such instance.
-	Instance(ctx context.Context, set fleet.SetID, id string) (*fleet.Instance, error)
+	Instance(ctx context.Context, set fleet.SetID, flexible bool, id string) (*fleet.Instance, error)
 	Operation(ctx context.Context, url string) (fleet.Operation, error)
 
 	Send(ctx context.Context, verb fleet.Verb, instance fleet.Instance) (fleet.Receipt, error)
-	Pin(ctx context.Context, set fleet.SetID, image fleet.Image, etag string) (fleet.Receipt, error)
+	SendToSet(ctx context.Context, call fleet.SetCall) (fleet.Receipt, error)
 }
 
 // Kubernetes is the part of an API server that a rollout needs. No method retries.
@@ -55,10 +61,15 @@ type Kubernetes interface {
 	Node(ctx context.Context, name string) (fleet.NodeView, error)
 	// Storage covers one node, or with an empty name all of them.
 	Storage(ctx context.Context, node string) (fleet.Storage, error)
-	Rehearse(ctx context.Context, node string, rules drain.Rules) ([]drain.Blocker, error)
+	Joining(ctx context.Context) (fleet.Joining, error)
+	Rehearse(ctx context.Context, node string, rules drain.Rules, forget rollout.Forget) ([]drain.Blocker, error)
 
 	Mark(ctx context.Context, node fleet.Node, owner string, marks []fleet.Mark) error
 	Unmark(ctx context.Context, node fleet.Node) error
+	Shun(ctx context.Context, value string, shun, pardon []fleet.Node) error
+	Restore(ctx context.Context, node fleet.Node, properties fleet.Properties) error
+	DeleteNode(ctx context.Context, node fleet.Node) error
+	DeleteSecret(ctx context.Context, name string) error
 	Evict(ctx context.Context, pods []fleet.Pod) ([]drain.Blocker, error)
 }
 
@@ -69,6 +80,8 @@ type Runner struct {
 	Azure Azure
 	// Connect is called once for each invocation, so a replaced credential is picked up.
 	Connect func(rollout.Access) (Kubernetes, error)
+	// Probe says what is wrong with the answer of a health URL, or nothing.
+	Probe func(ctx context.Context, url string) string
 
 	Clusters []rollout.Cluster
 	// Broken lists the clusters whose configuration was refused.
@@ -97,7 +110,8 @@ func (r *Runner) configured(name string) (rollout.Cluster, bool) {
 			return cluster, true
 		}
 	}
-	return rollout.Cluster{Name: name, Store: r.StoreName, Timing: r.Timing}, false
+	removed := len(r.names()) > 0 && !r.knows(name)
+	return rollout.Cluster{Name: name, Removed: removed, Store: r.StoreName, Timing: r.Timing}, false
 }
 
 // now is the wall clock alone. The monotonic one can stand still while a machine is suspended,

@@ -14,11 +14,11 @@ import (
 	"scaleroll/internal/rollout"
 )
 
-// WakeScaleSet calls for a look at the cluster that has this scale set, and returns its name.
+// WakeScaleSet calls for a look at the clusters that may have this scale set, and returns their names.
 func (r *Runner) WakeScaleSet(ctx context.Context, id fleet.SetID) ([]string, error) {
 	var names []string
 	for _, cluster := range r.Clusters {
-		if slices.ContainsFunc(cluster.Sets, func(set rollout.Set) bool { return set.ID.Key() == id.Key() }) {
+		if cluster.Concerns(id) {
 			names = append(names, cluster.Name)
 		}
 	}

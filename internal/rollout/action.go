@@ -24,14 +24,12 @@ type (
 		Verb     fleet.Verb
 		Instance fleet.Instance
 	}
-	// PinImage writes the image to the model.
-	PinImage struct {
-		Call  uint64
-		Set   fleet.SetID
-		Image fleet.Image
-		ETag  string
+	// CallSet sends one call for a scale set.
+	CallSet struct {
+		Call uint64
+		fleet.SetCall
 	}
-	// MarkNode makes Owner the holder of the node, and sets those of the marks that it lacks.
+	// MarkNode makes Owner the holder of the node. It sets those of the marks that the node lacks, and undoes its others.
 	MarkNode struct {
 		Node  fleet.Node
 		Owner string
@@ -39,18 +37,36 @@ type (
 	}
 	// UnmarkNode undoes the marks that the node lists as its owner's.
 	UnmarkNode struct{ Node fleet.Node }
+	// ShunNodes gives each node of Shun the soft taint with that Value, and takes it from each of Pardon.
+	ShunNodes struct {
+		Value        string
+		Shun, Pardon []fleet.Node
+	}
+	// RestoreNode adds the properties that the node lacks, and gives up the marks among them as someone else's.
+	RestoreNode struct {
+		Node       fleet.Node
+		Properties fleet.Properties
+	}
+	// DeleteNodeObject deletes the node as it was read.
+	DeleteNodeObject struct{ Node fleet.Node }
+	// DeleteSecret deletes a node password.
+	DeleteSecret struct{ Name string }
 	// EvictPods asks each pod, by its UID, to go.
 	EvictPods struct{ Pods []fleet.Pod }
 	// WriteRows stores and deletes rows by VMID, each on its ETag.
 	WriteRows struct{ Put, Delete map[string]Row }
 )
 
-func (CallAzure) isChange()  {}
-func (PinImage) isChange()   {}
-func (MarkNode) isChange()   {}
-func (UnmarkNode) isChange() {}
-func (EvictPods) isChange()  {}
-func (WriteRows) isChange()  {}
+func (CallAzure) isChange()        {}
+func (CallSet) isChange()          {}
+func (ShunNodes) isChange()        {}
+func (RestoreNode) isChange()      {}
+func (DeleteNodeObject) isChange() {}
+func (DeleteSecret) isChange()     {}
+func (MarkNode) isChange()         {}
+func (UnmarkNode) isChange()       {}
+func (EvictPods) isChange()        {}
+func (WriteRows) isChange()        {}
 
 // Outcome is what came of an Action.
 type Outcome struct {
@@ -66,8 +82,12 @@ func (t *turn) applyOutcomes() {
 	for _, outcome := range t.seen.Outcomes {
 		f := t.rec.flight(outcome.VMID)
 		switch change := outcome.Change.(type) {
-		case PinImage:
-			t.pinAnswered(change, outcome)
+		case CallSet:
+			if f != nil {
+				t.answered(&f.Pace, &f.Call, change.Call, outcome, f.who())
+			} else {
+				t.writeAnswered(change, outcome)
+			}
 		case CallAzure:
 			if f != nil {
 				t.callAnswered(f, change, outcome)
@@ -83,10 +103,13 @@ func (t *turn) applyOutcomes() {
 	}
 }
 
-// changeAnswered concludes nothing from success: the next reading shows what happened.
+// changeAnswered concludes little from success: the next reading shows what happened.
 func (t *turn) changeAnswered(f *Flight, outcome Outcome) {
-	if _, ok := outcome.Change.(EvictPods); ok {
+	switch outcome.Change.(type) {
+	case EvictPods:
 		f.Drain.Refused = drain.Describe(outcome.Refused)
+	case DeleteSecret: // which scaleroll has no right to read
+		f.SecretGone = outcome.Failure == nil
 	}
 	if outcome.Failure != nil && outcome.Failure.Kind != fleet.Conflict {
 		t.stall(&f.Pace, outcome.Failure)

@@ -96,7 +96,7 @@ func (t *turn) hopeless(call Call, timeout time.Duration) bool {
 	}
 	// An image can be missing for some minutes after its replication has ended.
 	final := call.Failure.Kind == fleet.Rejected || call.Failure.Kind == fleet.NotFound && call.Failure.Code != "GalleryImageNotFound"
-	return final || t.now.Sub(call.First) > timeout
+	return final && !call.Failure.LacksCapacity() || t.now.Sub(call.First) > timeout
 }
 
 // pollPause keeps within an operation's quota: a burst of 45 polls, then one in 4 s.
@@ -132,7 +132,9 @@ func (t *turn) callAnswered(f *Flight, change CallAzure, outcome Outcome) {
 func (t *turn) calling(f *Flight) bool {
 	switch f.Call.State {
 	case Accepted:
-		t.poll(f)
+		if t.forgottenEarly(f) {
+			t.poll(f)
+		}
 	case Intended:
 		if t.settled(&f.Pace, f.Call) {
 			t.infer(f)
@@ -168,7 +170,9 @@ func (t *turn) poll(f *Flight) {
 		t.completed(f)
 	case fleet.OperationFailed:
 		f.Call.State, f.Call.Operation, f.Call.Failure = Void, "", f.Call.failedWith(operation)
-		t.pause(&f.Pace, 0)
+		if t.pause(&f.Pace, 0); f.Call.Failure.LacksCapacity() && f.Call.Verb != fleet.Raise {
+			t.wait(&f.Pace, t.timing.Recheck, trouble(f.Call.Failure))
+		}
 	case fleet.OperationUnknown:
 		f.Call.State, f.Call.Operation = Untraceable, ""
 		t.pause(&f.Pace, 0)
@@ -204,7 +208,16 @@ func (t *turn) infer(f *Flight) {
 }
 
 func (t *turn) completed(f *Flight) {
-	f.Wiped = f.Wiped || f.Call.Verb == fleet.Reimage
-	t.next(f)
+	switch f.Call.Verb {
+	case fleet.Raise: // whose result is in the list of instances
+		f.Call.State, f.Call.Operation = Untraceable, ""
+	case fleet.Delete:
+		t.gone(f)
+	case fleet.Reimage:
+		f.Delivered, f.Wiped = true, true
+		t.next(f)
+	default:
+		t.next(f)
+	}
 	t.pause(&f.Pace, 0)
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"scaleroll/internal/fleet"
+	"scaleroll/internal/status"
 	"scaleroll/internal/target"
 )
 
@@ -11,71 +12,69 @@ import (
 type census struct {
 	pools []*pool
 	rows  map[string]Row
+	etcd  []status.Etcd
 	// refusal, if set, keeps the whole cluster from any write.
-	refusal *Note
-}
+	refusal  *Note
+	warnings []string
 
-// pool is one scale set in a census.
-type pool struct {
-	Set
-	model  Model
-	target target.Target
-	choice target.Choice
-	// asked is true if an operator's roll holds for the target.
-	asked   bool
-	members []*member
-	byVMID  map[string]*member
-	// complete is false if the list may have missed an instance, as it can when the set changes between pages.
-	complete bool
+	// blind is true if the cluster has an API server and the survey does without it.
+	blind   bool
+	nodes   []fleet.Node
+	pods    []fleet.Pod
+	storage fleet.Storage
+	joining fleet.Joining
+	flaws   []flaw
 }
 
 // census reads and judges the cluster. It reports false until every reading is there.
 func (l *look) census() (*census, bool) {
-	l.enrol()
 	c := &census{rows: gather(l, l.seen.Rows, ReadRows{})}
-	for _, set := range l.cluster.Sets {
+	for _, set := range l.enrol(c) {
 		c.pools = append(c.pools, &pool{Set: set, model: gather(l, l.seen.Models, ReadModel{Set: set.ID})})
 	}
-	nodes := gather(l, l.seen.Nodes, ReadNodes{})
+	l.readNodes(c)
 	if !l.complete() {
 		return nil, false
 	}
 
 	var instances []fleet.Instance
 	for _, p := range c.pools {
-		if refusal, refused := refuseSet(p.model.Set); refused {
-			c.refuse(refusal)
-		}
-		if !p.model.Set.Flexible { // whose list has none of what is needed
-			listed := gather(l, l.seen.Instances, ReadInstances{Set: p.ID})
-			p.complete = len(listed) >= p.model.Set.Capacity
-			instances = append(instances, listed...)
+		set := p.model.Set
+		p.Policy.Strategy = strategyFor(p.Policy.Strategy, p.Role, set.Flexible)
+		listed := gather(l, l.seen.Instances, ReadInstances{Set: p.ID, Flexible: set.Flexible})
+		p.complete, instances = len(listed) >= set.Capacity, append(instances, listed...)
+		if p.Policy.Strategy.delegated() || l.rec.set(p.ID).Native != nil {
+			p.upgrade = gather(l, l.seen.Upgrades, ReadUpgrade{Set: p.ID})
 		}
 	}
 	if !l.complete() {
 		return nil, false
 	}
 
-	matches := fleet.MatchNodes(instances, nodes)
+	matches := fleet.MatchNodes(instances, c.nodes)
 	for _, p := range c.pools {
 		l.judge(c, p, instances, matches)
 	}
-	if slices.ContainsFunc(c.pools, func(p *pool) bool { return slices.ContainsFunc(p.members, (*member).behind) }) {
+	l.bindRolls(c)
+	// An idle cluster's pods are never read, and its health URLs never called.
+	if l.rec.Validation.After != nil || slices.ContainsFunc(c.pools, (*pool).mayRoll) {
 		l.inspectPods(c)
+		l.inspectHealth(c)
 	}
+	l.findEtcd(c)
+	l.refuse(c)
 	return c, l.complete()
 }
 
-// enrol gives each configured set a state, and forgets the others once they have no flight.
-func (l *look) enrol() {
-	l.rec.Sets = slices.DeleteFunc(l.rec.Sets, func(state SetState) bool {
-		return !slices.ContainsFunc(l.cluster.Sets, func(s Set) bool { return s.ID.Key() == state.ID.Key() }) &&
-			!slices.ContainsFunc(l.rec.Flights, func(f Flight) bool { return f.Set.Key() == state.ID.Key() })
-	})
-	for _, set := range l.cluster.Sets {
-		if l.rec.set(set.ID) == nil {
-			l.rec.Sets = append(l.rec.Sets, SetState{ID: set.ID})
-		}
+func (l *look) readNodes(c *census) {
+	if l.cluster.Place.Kubernetes.None {
+		return
+	}
+	// A control plane that failed on its own API server can be repaired only without it.
+	reading := l.seen.Nodes[ReadNodes{}]
+	stranded := reading.Failure != nil && !reading.At.Before(l.since) && slices.ContainsFunc(l.rec.Flights, func(f Flight) bool { return f.Sole && f.Failure != nil })
+	if c.blind = stranded || l.cloudOnly(); !c.blind {
+		c.nodes = gather(l, l.seen.Nodes, ReadNodes{})
 	}
 }
 
@@ -83,35 +82,66 @@ func (l *look) enrol() {
 func (l *look) judge(c *census, p *pool, instances []fleet.Instance, matches map[string]fleet.Match) {
 	p.target, p.choice = l.resolve(p.model, p.Policy)
 	state := l.rec.set(p.ID)
-	p.asked = isFor(state.Asked, p.target)
+	if p.ask = state.askFor(p.target); p.hasTarget() {
+		state.Asked = p.ask
+	}
+	switch {
+	case p.Role != Bastion && !l.cluster.Place.Kubernetes.None && !c.blind:
+		p.witness = ByNode
+	case (p.model.Set.HealthExtension || p.Policy.HealthURL != "") && !c.blind:
+		p.witness = ByHealth
+	default:
+		p.witness, p.unwatched = ByAzure, p.Role != Bastion && !c.blind && (!p.Policy.Strategy.delegated() || !p.model.Set.HealthProbe)
+	}
+
 	p.byVMID = map[string]*member{}
 	for _, instance := range instances {
 		if instance.Set != p.ID || instance.Provisioning == fleet.Deleting {
 			continue
 		}
-		m := &member{Instance: instance, Match: matches[instance.VMID], row: c.rows[instance.VMID], flight: l.rec.flight(instance.VMID)}
-		m.verdict = target.Verdict{Standing: target.Unknown}
-		if p.hasTarget() {
+		m := &member{Instance: instance, Match: matches[instance.VMID], witness: p.witness, row: c.rows[instance.VMID], flight: l.rec.flight(instance.VMID)}
+		switch {
+		case !p.hasTarget():
+			m.verdict = target.Verdict{Standing: target.Unknown}
+		case p.Policy.Strategy.delegated() && instance.Image.Is(p.target.Image):
+			m.verdict = target.Verdict{Standing: target.Current} // in its upgrade modes, Azure applies the rest of the model
+		default:
 			m.verdict = target.Judge(p.target, p.model.Set.Model, state.Lineage, instance, m.row.Stamp)
-		}
-		if refusal, refused := l.refuseNode(p, m.Node); refused {
-			c.refuse(refusal)
 		}
 		p.members, p.byVMID[m.VMID] = append(p.members, m), m
 	}
 }
 
-// inspectPods tells each member what runs on it. An idle cluster's pods are never read.
+// inspectPods tells each member what runs on it, and validates the cluster.
 func (l *look) inspectPods(c *census) {
-	pods, storage := gather(l, l.seen.Pods, ReadPods{}), gather(l, l.seen.Storage, ReadStorage{})
+	if c.blind || l.cluster.Place.Kubernetes.None {
+		return
+	}
+	c.pods, c.storage, c.joining = gather(l, l.seen.Pods, ReadPods{}), gather(l, l.seen.Storage, ReadStorage{}), gather(l, l.seen.Joining, ReadJoining{})
 	byNode := map[string][]fleet.Pod{}
-	for _, pod := range pods {
+	for _, pod := range c.pods {
 		byNode[pod.Node] = append(byNode[pod.Node], pod)
 	}
 	for _, p := range c.pools {
 		for _, m := range p.members {
 			if m.Node != nil {
-				m.inspect(byNode[m.Node.Name], storage, p.Policy, l.now)
+				m.inspect(byNode[m.Node.Name], c.storage, p.Policy, l.now)
+			}
+		}
+	}
+	c.inspect(l.rec.Validation)
+}
+
+// inspectHealth asks the signals of the instances that have no node.
+func (l *look) inspectHealth(c *census) {
+	for _, p := range c.pools {
+		for _, m := range p.members {
+			switch {
+			case p.witness != ByHealth || m.flight != nil || m.Power != fleet.Running || m.Busy():
+			case p.model.Set.HealthExtension && !m.Healthy:
+				m.unhealthy = unhealthyByExtension
+			case p.Policy.HealthURL != "":
+				m.unhealthy = gather(l, l.seen.Health, healthRead(p.Policy, m.Instance))
 			}
 		}
 	}
@@ -130,28 +160,4 @@ func (c *census) pool(id fleet.SetID) *pool {
 		}
 	}
 	return nil
-}
-
-func (p *pool) member(vmID string) *member { return p.byVMID[vmID] }
-
-// hasTarget reports whether there is a version to compare instances with.
-func (p *pool) hasTarget() bool { return p.model.CatalogFailure == nil && p.choice.Image.Source != "" }
-
-// resolved reports whether instances could be given the target.
-func (p *pool) resolved() bool { return p.hasTarget() && p.choice.Hold == "" }
-
-// needsPin reports whether the model has to be written before an instance can get the target.
-func (p *pool) needsPin() bool {
-	return p.Policy.ManageImage && p.hasTarget() && p.choice.Automatic && !p.model.Set.Model.Image.Is(p.target.Image)
-}
-
-// wanted returns the members that a rollout is for, held ones included.
-func (p *pool) wanted() []*member {
-	var wanted []*member
-	for _, m := range p.members {
-		if m.flight != nil || m.verdict.Standing == target.Stale || m.verdict.Standing == target.Unverified && p.asked {
-			wanted = append(wanted, m)
-		}
-	}
-	return wanted
 }

@@ -39,6 +39,7 @@ func Decide(rec Record, cluster Cluster, seen Observation, now time.Time) Decisi
 	for i := range t.rec.Flights {
 		t.advance(&t.rec.Flights[i])
 	}
+	t.rec.Flights = append(t.rec.Flights, t.newcomers...)
 	t.removeLanded()
 	if !t.out.Yield {
 		t.survey()
@@ -57,6 +58,8 @@ type turn struct {
 	seen    Observation
 	now     time.Time
 	out     Decision
+	// newcomers are the flights that other flights have begun in this turn.
+	newcomers []Flight
 }
 
 func newTurn(rec Record, cluster Cluster, seen Observation, now time.Time) *turn {

@@ -16,12 +16,23 @@ type Flight struct {
 	VMID     string      `json:"vmId"`
 	Node     string      `json:"node"`
 	Zone     string      `json:"zone,omitempty"`
+	Role     Role        `json:"role"`
+	Flexible bool        `json:"flexible,omitempty"`
+	Spot     bool        `json:"spot,omitempty"`
+	Witness  Witness     `json:"witness"`
+	// Sole is true if the instances in flight are the whole control plane, so the API server goes down with them.
+	Sole bool `json:"sole,omitempty"`
 
 	Policy Policy        `json:"policy"`
 	Target target.Target `json:"target"`
 	Began  time.Time     `json:"began"`
-	Before Before        `json:"before"`
+	// Cleared is when a survey last found room for it in the budget.
+	Cleared time.Time `json:"cleared,omitzero"`
+	Before  Before    `json:"before"`
+	Forget  Forget    `json:"forget,omitzero"`
+	Surge   Surge     `json:"surge,omitzero"`
 
+	Route Route `json:"route"`
 	Phase Phase `json:"phase"`
 	// Since is the start of the phase, from which its timeout counts.
 	Since time.Time `json:"since"`
@@ -36,11 +47,19 @@ type Flight struct {
 	Disruptions int `json:"disruptions,omitempty"`
 	// Owing is true once the flight may have written to the row that a reimage is owed.
 	Owing bool `json:"owing,omitempty"`
-	// Wiped is true once the instance has been reimaged for Target.
-	Wiped bool `json:"wiped,omitempty"`
-	// OldBoot is the node's boot ID before the reimage.
+	// Erasing is true once a reimage may have been sent.
+	Erasing bool `json:"erasing,omitempty"`
+	// Delivered is true once the instance has been given Target, and Wiped if that took a new disk.
+	Delivered bool `json:"delivered,omitempty"`
+	Wiped     bool `json:"wiped,omitempty"`
+	// Deleted is true once scaleroll has deleted the instance.
+	Deleted bool `json:"deleted,omitempty"`
+	// OldBoot and OldNode identify the boot and the Node that the last disruptive call met.
 	OldBoot string `json:"oldBoot,omitempty"`
-	// Disk is the OS disk on which the instance was proven.
+	OldNode string `json:"oldNode,omitempty"`
+	// SecretGone is true once the node's password has been deleted, after the last wipe.
+	SecretGone bool `json:"secretGone,omitempty"`
+	// Disk is the OS disk that the last disruptive call met, and in the end the one on which the instance was proven.
 	Disk string `json:"disk,omitempty"`
 	// Released says why the flight ends without a proven reimage.
 	Released string `json:"released,omitempty"`
@@ -49,12 +68,30 @@ type Flight struct {
 	Failure *Halt `json:"failure,omitempty"`
 }
 
+// Witness is what proves that an instance has come back.
+type Witness string
+
+// The witnesses. Only ByNode involves Kubernetes.
+const (
+	ByNode   Witness = "node"
+	ByHealth Witness = "health"
+	ByAzure  Witness = "azure"
+)
+
 // Before is the instance as it was when its flight began.
 type Before struct {
 	Image        fleet.Image `json:"image"`
 	Disk         string      `json:"disk,omitempty"`
 	ModelPending bool        `json:"modelPending,omitempty"`
 	Owed         bool        `json:"owed,omitempty"`
+	// UpdateSuffices is true if the change needs no new disk.
+	UpdateSuffices bool `json:"updateSuffices,omitempty"`
+	// Failed is true if it is replaced for having failed, although it is current.
+	Failed bool `json:"failed,omitempty"`
+	// HealthExtension is true if the instance reports its application's health.
+	HealthExtension bool `json:"healthExtension,omitempty"`
+	// Workloads holds the controllers of the pods that it evicts, each with the number of its pods that were not ready.
+	Workloads map[string]int `json:"workloads,omitempty"`
 	// Healthy is false for an instance that was out of service already, which proves no target.
 	Healthy bool `json:"healthy"`
 	// ReadyDaemons must come back. BrokenDaemons were not ready on the old image either.
@@ -67,6 +104,16 @@ func (f *Flight) who() status.Instance {
 }
 
 func (f *Flight) disrupted() bool { return f.Disruptions > 0 }
+
+// committed reports whether the flight has to be finished, because releasing it would leave something broken or behind.
+func (f *Flight) committed() bool { return f.disrupted() || f.Surge.Pending || f.Surge.Newcomer }
+
+// hasNode reports whether there is a node to drain, prove and release.
+func (f *Flight) hasNode() bool { return f.Witness == ByNode && f.Node != "" }
+
+func (f *Flight) read() ReadInstance {
+	return ReadInstance{Set: f.Set, Flexible: f.Flexible, ID: f.Instance}
+}
 
 // untouched reports whether the instance still has the disk that it began with.
 func (f *Flight) untouched(instance fleet.Instance) bool {
@@ -88,10 +135,14 @@ func (f *Flight) loseSight(since time.Time) {
 
 // advance runs the flight's steps until one of them has to wait, read or act.
 func (t *turn) advance(f *Flight) {
-	if why := t.stopRequested(f); why != "" && f.Failure == nil && !f.disrupted() && f.Phase != Releasing {
-		t.release(f, why)
+	if f.Failure == nil && f.Phase != Releasing {
+		if why := t.stopRequested(f.Set, f.Target); why != "" && !f.committed() {
+			t.release(f, why)
+		} else {
+			t.followPartner(f)
+		}
 	}
-	for f.Failure == nil && f.Phase != landed && !t.paused(&f.Pace) {
+	for f.Failure == nil && f.Phase != landed && !t.paused(&f.Pace) && !t.outOfStep(f) {
 		phase := f.Phase
 		steps[phase](t, f)
 		if f.Phase == phase {
@@ -101,13 +152,13 @@ func (t *turn) advance(f *Flight) {
 }
 
 // stopRequested says why no further instance may be disrupted, if that is so.
-func (t *turn) stopRequested(f *Flight) string {
+func (t *turn) stopRequested(set fleet.SetID, to target.Target) string {
 	switch {
 	case t.rec.Halt != nil:
 		return "the cluster is halted"
 	case t.rec.Pause != nil:
 		return "the cluster is paused"
-	case isFor(t.rec.set(f.Set).Aborted, f.Target):
+	case t.rec.set(set).aborted(to):
 		return "the rollout was aborted"
 	case t.cluster.Mode == Observe:
 		return "the configuration no longer allows changes"
@@ -115,14 +166,15 @@ func (t *turn) stopRequested(f *Flight) string {
 	return ""
 }
 
-// instance reads the flight's instance. If that is gone, the flight is released.
+// instance reads the flight's instance. If that is gone, the flight moves on.
 func (t *turn) instance(f *Flight) (fleet.Instance, bool) {
-	instance, ok := need(t, f, t.seen.Instance, ReadInstance{Set: f.Set, ID: f.Instance})
+	instance, ok := need(t, f, t.seen.Instance, f.read())
 	if !ok {
 		return fleet.Instance{}, false
 	}
-	if instance == nil || instance.VMID != f.VMID || instance.Provisioning == fleet.Deleting {
-		t.release(f, vanished)
+	// scaleroll's own deletion is seen to its end, since it can still fail.
+	if own := f.Phase == Deleting && f.disrupted(); instance == nil || instance.VMID != f.VMID || instance.Provisioning == fleet.Deleting && !own {
+		t.gone(f)
 		return fleet.Instance{}, false
 	}
 	return *instance, true

@@ -11,7 +11,7 @@ import (
 type gate func(*look, *census, *pool) (outlook, bool)
 
 // gates are tried in order. The first that is shut gives the reason.
-var gates = []gate{gateRefusal, gateHalt, gatePause, gateImage, gateAbort, gateMode, gateBackwards}
+var gates = []gate{gateRefusal, gateHalt, gatePause, gateImage, gateAbort, gateMode, gateBackwards, gateSkew, gateCapacity, gateJoinToken}
 
 func (l *look) shut(c *census, p *pool) (outlook, bool) {
 	for _, g := range gates {
@@ -54,14 +54,27 @@ func (l *look) imageNotReady(p *pool, why string) outlook {
 
 func gateAbort(l *look, _ *census, p *pool) (outlook, bool) {
 	n := note(status.Idle, status.Aborted, "The rollout of %s to scale set %s was aborted. A roll or a new target starts another.", p.target.Image, p.ID.Name)
-	return outlook{n, l.timing.Idle}, isFor(l.rec.set(p.ID).Aborted, p.target)
+	return outlook{n, l.timing.Idle}, l.rec.set(p.ID).aborted(p.target)
 }
 
 func gateMode(l *look, _ *census, p *pool) (outlook, bool) {
 	if l.cluster.Mode == Observe {
 		return outlook{note(status.Idle, status.ObserveOnly, "%s. In observe mode nothing is changed; the plan shows what would be.", p.lag()), l.timing.Idle}, true
 	}
-	return outlook{waiting(status.AwaitingRoll, "%s. In manual mode it waits for a roll.", p.lag()), l.timing.Idle}, l.cluster.Mode == Manual && !p.asked
+	return outlook{waiting(status.AwaitingRoll, "%s. In manual mode it waits for a roll.", p.lag()), l.timing.Idle}, l.cluster.Mode == Manual && p.ask == nil
+}
+
+// gateSkew keeps later roles from getting ahead of a control plane that is held, unless a roll names them.
+func gateSkew(l *look, c *census, p *pool) (outlook, bool) {
+	named := p.ask != nil && (p.ask.ScaleSet != "" || len(p.ask.Instances) > 0)
+	for _, earlier := range c.pools {
+		serves := earlier.Role == ControlPlane || earlier.Role == APIServer
+		if held := earlier.held(); serves && len(held) > 0 && !named && !p.inFlight() && slices.Index(Roles(), earlier.Role) < slices.Index(Roles(), p.Role) {
+			return outlook{waiting(status.InstancesHeld, "Scale set %s waits for %s, which is held: %s. To go on regardless, send a roll that names the set.",
+				p.ID.Name, held[0].Instance, held[0].Message), l.timing.Idle}, true
+		}
+	}
+	return outlook{}, false
 }
 
 // gateBackwards keeps the exclusion or deletion of a version from downgrading a fleet unasked.
@@ -72,5 +85,5 @@ func gateBackwards(l *look, _ *census, p *pool) (outlook, bool) {
 	}
 	n := waiting(status.LatestMovedBackwards, "Scale set %s has %s, but the newest eligible version is now %s. "+
 		"Send roll to go back to it, or publish a higher one.", p.ID.Name, ahead, p.target.Image.Version)
-	return outlook{n, l.timing.Idle}, p.choice.Automatic && !p.asked && ahead.Newer(p.target.Image)
+	return outlook{n, l.timing.Idle}, p.choice.Automatic && p.ask == nil && ahead.Newer(p.target.Image)
 }

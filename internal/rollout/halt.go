@@ -39,18 +39,20 @@ func (t *turn) halt(h Halt, cause *fleet.Failure) *Halt {
 // fail halts the cluster for a flight. what completes the sentence "Instance … ".
 func (t *turn) fail(f *Flight, reason status.Reason, cause *fleet.Failure, what string) {
 	// A machine that was deleted or evicted is no failure of the rollout.
-	if _, ok := t.instance(f); !ok {
-		return
+	if f.Phase != Surging {
+		if _, ok := t.instance(f); !ok {
+			return
+		}
 	}
-	then := "It stays cordoned. Mend the cause and send retry, or give the scale set another image."
-	if !f.disrupted() {
+	then := "It stays out of service. Mend the cause and send retry, or give the scale set another image."
+	if !f.committed() {
 		then = "It was not disrupted, and goes back into service. Mend the cause and send retry."
 	}
 	halt := t.halt(Halt{
 		Reason: reason, Message: fmt.Sprintf("Instance %s %s. %s", f.who(), what, then),
 		Failure: status.Failure{Instance: f.who(), Step: string(f.Phase)}, Set: f.Set, Target: f.Target,
 	}, cause)
-	if f.disrupted() {
+	if f.committed() {
 		f.Failure = halt
 	} else {
 		t.release(f, "it "+what)
@@ -59,14 +61,16 @@ func (t *turn) fail(f *Flight, reason status.Reason, cause *fleet.Failure, what 
 
 // retry repeats the step that failed. It never wipes an instance that runs its target.
 func (f *Flight) retry(now time.Time) {
-	switch f.Failure.Reason {
-	case status.ReadyTimeout:
+	switch reason := f.Failure.Reason; {
+	case f.Surge.Newcomer:
+		f.resume(f.Phase, now)
+	case reason == status.ReadyTimeout:
 		// A DaemonSet may have been told to leave the node; pods that are there still count.
 		f.Before.ReadyDaemons = nil
 		f.enter(Starting, now)
 		f.Failure = nil
-	case status.WrongImage:
-		f.Wiped = false
+	case reason == status.WrongImage:
+		f.Delivered, f.Wiped = false, false
 		f.resume(Draining, now)
 	default:
 		f.resume(f.Phase, now)
@@ -89,7 +93,7 @@ func (f *Flight) resume(phase Phase, now time.Time) {
 func (t *turn) reviewHalt(c *census) {
 	if h := t.rec.Halt; h != nil {
 		if p := c.pool(h.Set); p != nil && p.resolved() && !p.target.Same(h.Target) {
-			t.rec.Halt = nil
+			t.rec.Halt, t.rec.Validation = nil, Validation{}
 			t.log(status.Entry{
 				Event: status.HaltLifted, Instance: status.Instance{ScaleSet: h.Set.Name},
 				From: h.Target.Image.String(), To: p.target.Image.String(), Message: "the scale set has a new target",
@@ -101,8 +105,8 @@ func (t *turn) reviewHalt(c *census) {
 		p := c.pool(f.Set)
 		switch {
 		case f.Failure == nil:
-		case p != nil && p.complete && p.member(f.VMID) == nil:
-			t.release(f, vanished)
+		case p != nil && p.complete && p.member(f.VMID) == nil && !f.Deleted:
+			t.gone(f)
 		case t.rec.Halt == nil && (p == nil || p.resolved() && p.target.Same(f.Target)):
 			t.rec.Halt = f.Failure // the target has come back before the instance was repaired
 		}

@@ -68,20 +68,24 @@ func (r Record) Sleep(until time.Time) Record {
 // MayUse reports whether a new version of that image definition may concern the cluster.
 // It may for as long as one of the models has not been read.
 func (r Record) MayUse(cluster Cluster, definition string) bool {
-	return slices.ContainsFunc(cluster.Sets, func(set Set) bool {
-		state := r.set(set.ID)
-		return state == nil || state.Source == "" || strings.EqualFold(state.Source, definition)
-	})
+	return r.Survey.Last.IsZero() || slices.ContainsFunc(cluster.Sets, func(set Set) bool { return r.set(set.ID) == nil }) ||
+		slices.ContainsFunc(r.Sets, func(s SetState) bool { return s.Source == "" || strings.EqualFold(s.Source, definition) })
 }
 
-// Governing returns the configuration under which the record's cluster runs. Instances in flight
-// outlive their configuration: if it is gone, broken or points elsewhere, they are finished
-// where they are, and nothing else is done. It reports false if there is nothing to run.
+// Unfinished reports whether scaleroll has instances in flight, or changes to undo.
+func (r Record) Unfinished() bool {
+	return len(r.Flights) > 0 || r.Shunning || slices.ContainsFunc(r.Sets, func(s SetState) bool { return s.Suspended.any() })
+}
+
+// Governing returns the configuration under which the record's cluster runs. Work that was begun
+// outlives its configuration: if that is gone, broken or points elsewhere, the work is finished
+// where it is, and nothing else is done. It reports false if there is nothing to run.
 func (r Record) Governing(configured Cluster, valid bool) (Cluster, bool) {
 	moved := !strings.EqualFold(r.Place.Subscription, configured.Place.Subscription) ||
-		!strings.EqualFold(r.Place.ResourceGroup, configured.Place.ResourceGroup)
-	if r.active() == 0 || valid && !moved {
+		!strings.EqualFold(r.Place.ResourceGroup, configured.Place.ResourceGroup) || r.Place.Kubernetes.None != configured.Place.Kubernetes.None
+	working := r.active() > 0 || r.Shunning || configured.Removed && len(r.Flights) == 0 && r.Unfinished()
+	if !working || valid && !moved {
 		return configured, valid
 	}
-	return Cluster{Name: configured.Name, Mode: Observe, Place: r.Place, Store: configured.Store, Timing: configured.Timing}, true
+	return Cluster{Name: configured.Name, Mode: Observe, Place: r.Place, Removed: configured.Removed, Store: configured.Store, Timing: configured.Timing}, true
 }

@@ -1,9 +1,7 @@
 package rollout
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
 	"scaleroll/internal/drain"
@@ -19,6 +17,9 @@ type member struct {
 	row     Row
 	verdict target.Verdict
 	flight  *Flight
+	witness Witness
+	// unhealthy says what its health signal holds against it, and deferred why its drain was put off.
+	unhealthy, deferred string
 
 	pods        []fleet.Pod
 	pass        drain.Pass
@@ -37,6 +38,8 @@ func (m *member) who() status.Instance {
 	who := status.Instance{ScaleSet: m.Set.Name, Instance: m.ID}
 	if m.Node != nil {
 		who.Node = m.Node.Name
+	} else if m.witness == ByAzure {
+		who.Node = m.row.Node // so that a cloudOnly roll can name it
 	}
 	return who
 }
@@ -49,19 +52,23 @@ func (m *member) behind() bool {
 // parked reports whether someone else has stopped the instance, which puts it outside the budget.
 func (m *member) parked() bool { return m.flight == nil && m.Power.Off() }
 
+const cordoned = "cordoned"
+
 // down says why the member counts against the budget, or nothing.
 func (m *member) down() string {
 	switch {
-	case m.flight != nil:
+	case m.flight != nil && m.flight.out():
 		return "in flight"
-	case m.parked(), m.Provisioning == fleet.Creating:
+	case m.flight != nil && m.flight.extra(), m.parked(), m.Provisioning == fleet.Creating:
 		return ""
 	case m.Provisioning == fleet.Failed:
 		return "failed in Azure"
 	case m.Busy():
 		// Its node may say Ready for another 50 seconds.
 		return "busy with someone else's operation"
-	case m.Node == nil && len(m.Doubtful) == 0 && m.row.Node != "":
+	case m.unhealthy != "":
+		return "unhealthy"
+	case m.witness == ByNode && m.Node == nil && len(m.Doubtful) == 0 && m.row.Node != "":
 		return "without the node that it had"
 	}
 	for _, node := range append([]*fleet.Node{m.Node}, m.Doubtful...) {
@@ -70,66 +77,46 @@ func (m *member) down() string {
 		case !node.Ready:
 			return "not Ready"
 		case node.Has(fleet.Cordon):
-			return "cordoned"
+			return cordoned
 		}
 	}
 	return ""
 }
 
-// hold says why the member must be left alone, whatever it runs.
-func (m *member) hold(policy Policy) (status.Held, bool) {
+// hold says why a member must be left alone, whatever it runs.
+func (p *pool) hold(m *member) (status.Held, bool) {
 	held := func(reason status.Reason, message string) (status.Held, bool) {
 		return status.Held{Instance: m.who(), Reason: reason, Message: message}, true
 	}
+	// A machine that never came up has nothing to drain, and a replacement needs nothing of it.
+	wreck := p.Policy.Strategy.replaces() && m.Provisioning == fleet.Failed && m.Power != fleet.Running
 	switch {
 	case m.flight != nil:
 		return status.Held{}, false
 	case m.Protected:
 		return held(status.Protected, "it has instance protection; lift that to have it rolled")
-	case m.parked():
+	case m.Flexible && m.Profile.IsZero():
+		return held(status.NotFromModel, "it was attached to the scale set, not made from its model")
+	case m.Power.Off() && !wreck:
 		return held(status.Stopped, "someone else has stopped it; it is rolled once it runs again")
-	case m.Image.Floats():
+	case m.Image.Floats() && !wreck:
 		return held(status.VersionUnknown, "Azure does not show which image version it runs")
+	case p.Policy.Reimage == Never && p.Policy.route() == reimageRoute && !p.Policy.ManageImage && p.model.Set.Model.Image.Floats() && !m.Image.Is(p.target.Image):
+		return held(status.NeedsReimage, "only a reimage delivers a new 'latest', and the policy says never; set manageImage, or change reimage")
+	case p.unwatched:
+		return held(status.NoHealthSignal, "nothing could tell whether it works after a wipe; give it a health signal: "+
+			"the application health extension, or a check through healthUrl (hooks are not available in this release)")
+	case m.unhealthy != "":
+		return held(status.Unhealthy, m.unhealthy+" already, so that could not prove a new image; mend the instance or the signal")
+	case p.witness != ByNode:
+		return status.Held{}, false
 	case len(m.Doubtful) > 0:
 		return held(status.AmbiguousNode, fmt.Sprintf("node %s cannot be told to be its own, because a name or provider ID is shared; "+
 			"give each scale set its own computer name prefix, and delete leftover nodes", m.Doubtful[0].Name))
-	case m.Node == nil:
+	case m.Node == nil && !wreck:
 		return held(status.NoNode, fmt.Sprintf("no node has its provider ID or its computer name %q, so it cannot be drained", m.ComputerName))
-	case len(m.localClaims) > 0 && !policy.EraseLocalVolumes:
+	case len(m.localClaims) > 0 && !p.Policy.EraseLocalVolumes:
 		return held(status.LocalVolume, localVolumes(m.localClaims))
 	}
 	return status.Held{}, false
-}
-
-// candidates returns the members that could start, in the order of preference: those that are
-// down already, then those that nothing blocks, zone by zone.
-func (p *pool) candidates() []*member {
-	candidates := slices.DeleteFunc(p.wanted(), func(m *member) bool {
-		_, held := m.hold(p.Policy)
-		return held || m.flight != nil
-	})
-	rank := func(m *member) int {
-		switch {
-		case len(m.blockers) > 0:
-			return 2
-		case m.down() == "":
-			return 1
-		}
-		return 0
-	}
-	slices.SortFunc(candidates, func(a, b *member) int {
-		return cmp.Or(rank(a)-rank(b), cmp.Compare(a.Zone, b.Zone), len(a.ID)-len(b.ID), cmp.Compare(a.ID, b.ID))
-	})
-	return candidates
-}
-
-// held returns the members that are not current and must be left alone.
-func (p *pool) held() []status.Held {
-	var all []status.Held
-	for _, m := range p.members {
-		if held, ok := m.hold(p.Policy); ok && p.hasTarget() && m.verdict.Standing != target.Current && m.Provisioning != fleet.Creating {
-			all = append(all, held)
-		}
-	}
-	return all
 }

@@ -14,18 +14,32 @@ type (
 	// ReadModel asks for a scale set and the versions of its image.
 	ReadModel struct{ Set fleet.SetID }
 	// ReadInstances asks for all instances of a scale set.
-	ReadInstances struct{ Set fleet.SetID }
+	ReadInstances struct {
+		Set      fleet.SetID
+		Flexible bool
+	}
 	// ReadInstance asks for one instance. The answer is nil if there is none.
 	ReadInstance struct {
-		Set fleet.SetID
-		ID  string
+		Set      fleet.SetID
+		Flexible bool
+		ID       string
 	}
+	// ReadSets asks for all scale sets in the cluster's resource group.
+	ReadSets struct{}
+	// ReadDisks asks for all managed disks there.
+	ReadDisks struct{}
+	// ReadRepairs asks whether a set's automatic repairs are running.
+	ReadRepairs struct{ Set fleet.SetID }
+	// ReadUpgrade asks for a set's latest rolling upgrade.
+	ReadUpgrade struct{ Set fleet.SetID }
+	// ReadHealth asks what is wrong with the answer of a health URL. Interface is where its {address} is found.
+	ReadHealth struct{ URL, Interface string }
 	// ReadOperation asks how far an operation has come.
 	ReadOperation struct{ URL string }
 
 	// ReadNodes asks for all nodes.
 	ReadNodes struct{}
-	// ReadPods asks for all pods that are bound to a node, with their budgets.
+	// ReadPods asks for all pods, with their budgets.
 	ReadPods struct{}
 	// ReadNode asks for one node and its pods.
 	ReadNode struct{ Name string }
@@ -35,7 +49,11 @@ type (
 	ReadRehearsal struct {
 		Node  string
 		Rules drain.Rules
+		// Forget holds what the flight would delete, which is tried too.
+		Forget Forget
 	}
+	// ReadJoining asks how machines join the cluster.
+	ReadJoining struct{}
 
 	// ReadRows asks for all of the cluster's rows, by VMID.
 	ReadRows struct{}
@@ -52,6 +70,12 @@ func (ReadPods) isRead()      {}
 func (ReadNode) isRead()      {}
 func (ReadStorage) isRead()   {}
 func (ReadRehearsal) isRead() {}
+func (ReadSets) isRead()      {}
+func (ReadDisks) isRead()     {}
+func (ReadRepairs) isRead()   {}
+func (ReadUpgrade) isRead()   {}
+func (ReadHealth) isRead()    {}
+func (ReadJoining) isRead()   {}
 func (ReadRows) isRead()      {}
 func (ReadRow) isRead()       {}
 
@@ -89,6 +113,12 @@ type Observation struct {
 	Instances  Readings[ReadInstances, []fleet.Instance]
 	Instance   Readings[ReadInstance, *fleet.Instance]
 	Operations Readings[ReadOperation, fleet.Operation]
+	Sets       Readings[ReadSets, []fleet.ScaleSet]
+	Disks      Readings[ReadDisks, []fleet.Disk]
+	Repairs    Readings[ReadRepairs, bool]
+	Upgrades   Readings[ReadUpgrade, fleet.Upgrade]
+	Health     Readings[ReadHealth, string]
+	Joining    Readings[ReadJoining, fleet.Joining]
 	Nodes      Readings[ReadNodes, []fleet.Node]
 	Pods       Readings[ReadPods, []fleet.Pod]
 	Node       Readings[ReadNode, fleet.NodeView]

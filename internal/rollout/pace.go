@@ -92,6 +92,9 @@ func (t *turn) backOff(p *Pace, since time.Time, failure *fleet.Failure) {
 
 // trouble explains a failure that is no fault of the image.
 func trouble(failure *fleet.Failure) Note {
+	if failure.LacksCapacity() {
+		return waiting(status.CapacityUnavailable, "%v. Raise the quota or wait for capacity; scaleroll keeps trying.", failure)
+	}
 	switch failure.Kind {
 	case fleet.Unauthenticated:
 		return waiting(status.CredentialRejected, "%v. Renew or replace the credential; scaleroll keeps trying.", failure)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"scaleroll/internal/fleet"
@@ -40,6 +41,12 @@ type Record struct {
 	// Rolling is true from a rollout's first change until nothing is left that it could do.
 	Rolling bool  `json:"rolling,omitempty"`
 	Halt    *Halt `json:"halt,omitempty"`
+	// Shunning is true while a node may have the soft taint.
+	Shunning   bool       `json:"shunning,omitempty"`
+	Validation Validation `json:"validation,omitzero"`
+	// Etcd and Warnings are from the last survey.
+	Etcd     []status.Etcd `json:"etcd,omitempty"`
+	Warnings []string      `json:"warnings,omitempty"`
 
 	Pause *Request `json:"pause,omitempty"`
 	// Rolls wait for a survey to tell which targets they are for.
@@ -62,15 +69,21 @@ type SetState struct {
 	Summary status.ScaleSet `json:"summary"`
 
 	// Each of these holds for the target that it names, and lapses with it.
-	Asked   *target.Target `json:"asked,omitempty"`
+	Asked   *Ask           `json:"asked,omitempty"`
 	Aborted *target.Target `json:"aborted,omitempty"`
 	Proven  *target.Target `json:"proven,omitempty"`
 
 	// OwnPin is the image that scaleroll last wrote to the model.
-	OwnPin fleet.Image `json:"ownPin,omitzero"`
+	OwnPin    fleet.Image `json:"ownPin,omitzero"`
+	Suspended Suspended   `json:"suspended,omitzero"`
+	Deferred  []Deferral  `json:"deferred,omitempty"`
+	Capacity  Capacity    `json:"capacity,omitzero"`
+	Native    *Native     `json:"native,omitempty"`
+	// Left is true once the set is no longer enrolled, and is remembered only for what has to be finished.
+	Left bool `json:"left,omitempty"`
 }
 
-// isFor reports whether a mark such as SetState.Asked holds for that target.
+// isFor reports whether a mark such as SetState.Proven holds for that target.
 func isFor(mark *target.Target, to target.Target) bool { return mark != nil && mark.Same(to) }
 
 // Row is what is stored of one instance, under its VMID.
@@ -82,6 +95,12 @@ type Row struct {
 	Node string `json:"node,omitempty"`
 	// Landed is the start of the flight that last closed the row.
 	Landed time.Time `json:"landed,omitzero"`
+	// Rolled is when the instance was last proven.
+	Rolled time.Time `json:"rolled,omitzero"`
+	// Substitute is true if it took the place of an instance that had failed on the same target.
+	Substitute bool `json:"substitute,omitempty"`
+	// Saved is the durable copy of what people had set on its node.
+	Saved Saved `json:"saved,omitzero"`
 
 	// ETag is empty if the row does not exist.
 	ETag string `json:"-"`
@@ -93,12 +112,17 @@ func (r Record) Check() error {
 		return errors.New("it has no write ID")
 	}
 	for _, f := range r.Flights {
-		if !slices.Contains(strategies[f.Policy.Strategy], f.Phase) || r.set(f.Set) == nil {
+		if !slices.Contains(routes[f.Route], f.Phase) || r.set(f.Set) == nil {
 			return fmt.Errorf("instance %s is in an unknown phase or scale set", f.who())
 		}
 	}
 	return nil
 }
+
+// shortID is a digest by which a long list of IDs fits in the record.
+func shortID(id string) string { return target.Digest(id)[:8] + " " }
+
+func containsID(list, id string) bool { return strings.Contains(list, shortID(id)) }
 
 func (r Record) clone() Record {
 	r.Sets, r.Flights = slices.Clone(r.Sets), slices.Clone(r.Flights)
@@ -141,13 +165,16 @@ func (r *Record) flight(vmID string) *Flight {
 
 // active counts the flights that are not waiting for a person.
 func (r *Record) active() int {
-	count := 0
-	for _, f := range r.Flights {
-		if f.Failure == nil {
-			count++
+	return count(r.Flights, func(f Flight) bool { return f.Failure == nil })
+}
+
+func count[T any](items []T, counts func(T) bool) (n int) {
+	for _, item := range items {
+		if counts(item) {
+			n++
 		}
 	}
-	return count
+	return n
 }
 
 func (r *Record) log(entry status.Entry, now time.Time) {

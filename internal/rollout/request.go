@@ -30,6 +30,11 @@ type Request struct {
 	Reason  string    `json:"reason,omitempty"`
 	// ScaleSet limits a roll to one set.
 	ScaleSet string `json:"scaleSet,omitempty"`
+	// Instances limits it further. Each is an ID, SET/ID or the name of a node.
+	Instances []string `json:"instances,omitempty"`
+	// Force includes the current instances, once each. CloudOnly leaves Kubernetes out.
+	Force     bool `json:"force,omitempty"`
+	CloudOnly bool `json:"cloudOnly,omitempty"`
 	// Wake is the record's count after this request: a survey that covers it began later.
 	Wake uint64 `json:"wake"`
 }
@@ -64,7 +69,7 @@ func (r Record) Apply(cluster Cluster, req Request) (Record, error) {
 	}
 	r.log(status.Entry{
 		Event: status.Requested, Instance: status.Instance{ScaleSet: req.ScaleSet},
-		Step: string(req.Command), Message: cmp.Or(req.Reason, "no reason given"),
+		Step: string(req.Command), Message: cmp.Or(req.Reason, "no reason given") + req.options(),
 	}, req.At)
 	return r, err
 }
@@ -73,10 +78,20 @@ func (r *Record) roll(cluster Cluster, req Request) error {
 	switch {
 	case cluster.Mode == Observe:
 		return NotNowError("the cluster is in observe mode; set its mode to manual or auto")
-	case r.Halt != nil:
+	case r.Halt != nil && !req.CloudOnly:
 		return NotNowError("the cluster is halted; mend the cause in its status, then send retry")
 	case r.Pause != nil:
 		return NotNowError("the cluster is paused; send resume first")
+	}
+	if req.CloudOnly {
+		// An instance that waits for the dead API server would keep this roll from ever starting.
+		for i := range r.Flights {
+			if f := &r.Flights[i]; req.covers(f.who()) {
+				f.Witness, f.NotBefore = ByAzure, time.Time{}
+			}
+		}
+		r.Survey.NotBefore = time.Time{}
+		_ = r.retry(req.At) // it need not be halted
 	}
 	r.Rolls = slices.DeleteFunc(r.Rolls, func(old Request) bool { return strings.EqualFold(old.ScaleSet, req.ScaleSet) })
 	r.Rolls = append(r.Rolls, req)
@@ -108,13 +123,35 @@ func (r *Record) retry(now time.Time) error {
 	if r.Halt == nil {
 		return NotNowError("the cluster is not halted")
 	}
-	r.Halt = nil
+	r.Halt, r.Validation = nil, Validation{}
 	for i := range r.Flights {
 		if f := &r.Flights[i]; f.Failure != nil {
 			f.retry(now)
 		}
 	}
 	return nil
+}
+
+// covers reports whether a roll is for that instance.
+func (req Request) covers(who status.Instance) bool {
+	names := func(name string) bool {
+		return strings.EqualFold(name, who.Instance) || strings.EqualFold(name, who.ScaleSet+"/"+who.Instance) || strings.EqualFold(name, who.Node)
+	}
+	return (req.ScaleSet == "" || strings.EqualFold(req.ScaleSet, who.ScaleSet)) && (len(req.Instances) == 0 || slices.ContainsFunc(req.Instances, names))
+}
+
+// options describes a roll for the audit trail.
+func (req Request) options() (text string) {
+	if len(req.Instances) > 0 {
+		text += " [instances " + strings.Join(req.Instances, ", ") + "]"
+	}
+	if req.Force {
+		text += " [force]"
+	}
+	if req.CloudOnly {
+		text += " [cloudOnly]"
+	}
+	return text
 }
 
 // because returns the operator's reason as the tail of a sentence.

@@ -26,7 +26,7 @@ func (t *turn) resolve(model Model, policy Policy) (target.Target, target.Choice
 func (t *turn) model(f *Flight) (Model, bool) {
 	read := ReadModel{Set: f.Set}
 	if recent := t.seen.Models[read]; t.now.Sub(recent.At) <= t.timing.Fresh && t.rec.active() > 1 &&
-		recent.Failure == nil && recent.Value.CatalogFailure == nil && f.Phase != Verifying {
+		recent.Failure == nil && recent.Value.CatalogFailure == nil && f.Phase != Verifying && f.Phase != Surging {
 		return recent.Value, true
 	}
 	model, ok := need(t, f, t.seen.Models, read)
@@ -43,14 +43,11 @@ func (t *turn) onTarget(f *Flight, instance fleet.Instance) (fleet.ScaleSet, boo
 	if !ok {
 		return model.Set, false
 	}
-	// What the model names is what a call delivers, whatever manageImage would prefer.
-	following := f.Policy
-	following.ManageImage = false
-	delivered, choice := t.resolve(model, following)
+	delivered, choice := t.resolve(model, f.Policy.following())
 
 	if !f.disrupted() {
 		preferred, _ := t.resolve(model, f.Policy)
-		switch refusal, refused := refuseSet(model.Set); {
+		switch refusal, refused := refuseSet(model.Set, f.Policy); {
 		case refused:
 			t.release(f, refusal.Message)
 		case choice.Hold != "":
@@ -93,10 +90,10 @@ func (t *turn) retarget(f *Flight, model Model, instance fleet.Instance, to targ
 	// The update has altered the flag and the row since, so the instance is judged as it was.
 	row.Owed, instance.ModelPending = f.Before.Owed, f.Before.ModelPending
 	verdict := target.Judge(to, model.Set.Model, t.rec.set(f.Set).Lineage, instance, row.Stamp)
-	spared := verdict.Standing != target.Stale && f.untouched(instance) && f.OldBoot == ""
+	spared := verdict.Standing != target.Stale && f.untouched(instance) && !f.Erasing
 
 	isCanary := func(other Flight) bool { return other.VMID != f.VMID && other.Target.Same(to) }
-	if !spared && !isFor(t.rec.set(f.Set).Proven, to) && slices.ContainsFunc(t.rec.Flights, isCanary) {
+	if !spared && !f.Policy.Strategy.lockstep() && !isFor(t.rec.set(f.Set).Proven, to) && slices.ContainsFunc(t.rec.Flights, isCanary) {
 		t.wait(&f.Pace, t.timing.Fresh, waiting(status.AwaitingCanary, "The target has changed to %s, which another instance tries first.", to.Image))
 		return
 	}
@@ -115,5 +112,5 @@ func (t *turn) changeTarget(f *Flight, to target.Target) {
 		Event: status.TargetChanged, Instance: f.who(), From: f.Target.Image.String(), To: to.Image.String(),
 		Message: fmt.Sprintf("the target changed from hash %s to %s", f.Target.Hash(), to.Hash()),
 	})
-	f.Target, f.Wiped, f.Released = to, false, ""
+	f.Target, f.Delivered, f.Wiped, f.Released, f.Before.UpdateSuffices = to, false, false, "", false
 }

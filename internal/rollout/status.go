@@ -14,18 +14,26 @@ func (r Record) Status(cluster Cluster) status.Cluster {
 	n := r.headline()
 	s := status.Cluster{
 		Name: cluster.Name, Mode: string(cluster.Mode), State: n.State, Reason: n.Reason, Message: n.Message, Since: n.Since,
-		LastLook: r.Survey.Last, NextLook: r.WakeAt, ScaleSets: []status.ScaleSet{}, Warnings: cluster.Warnings,
+		LastLook: r.Survey.Last, NextLook: r.WakeAt, ScaleSets: []status.ScaleSet{}, Etcd: r.Etcd, Warnings: slices.Concat(cluster.Warnings, r.Warnings),
 	}
 	if r.Lease.Holder != "" {
 		s.NextLook = r.Lease.Until
 	}
-	for _, set := range cluster.Sets {
-		var summary status.ScaleSet
-		if state := r.set(set.ID); state != nil {
-			summary = state.Summary
-		}
-		summary.Name = set.ID.Name
+	for _, state := range r.Sets {
+		summary := state.Summary
+		summary.Name, summary.Suspended = state.ID.Name, state.Suspended.names()
 		s.ScaleSets = append(s.ScaleSets, summary)
+		if r.Halt != nil && state.Suspended.any() {
+			s.Message += fmt.Sprintf(" Until the halt ends, scale set %s keeps %s off.", state.ID.Name, strings.Join(summary.Suspended, " and "))
+		}
+	}
+	for _, set := range cluster.Sets {
+		if r.set(set.ID) == nil {
+			s.ScaleSets = append(s.ScaleSets, status.ScaleSet{Name: set.ID.Name, Role: string(set.Role)})
+		}
+	}
+	if r.Validation.Excused != "" {
+		s.Warnings = append(s.Warnings, "the rollout continues although validation failed: "+r.Validation.Excused)
 	}
 	for _, f := range r.Flights {
 		n := f.Note
@@ -52,6 +60,8 @@ func (r Record) headline() Note {
 	case r.Pause != nil:
 		message := fmt.Sprintf("Paused since %s%s. Nothing starts until resume. %s", clock(r.Pause.At), r.Pause.because(), flying.Message)
 		return Note{status.Paused, status.PausedByRequest, strings.TrimSpace(message), r.Pause.At}
+	case isFlying && flying.State == status.Rolling && survey.State == status.Waiting && slices.ContainsFunc(r.Flights, func(f Flight) bool { return f.Surge.Waiting }):
+		return survey // which knows why the queue does not move
 	case isFlying:
 		return flying
 	case survey.State == status.Paused, survey.State == status.Halted && survey.Reason != status.UnreadableState,
@@ -68,7 +78,16 @@ func (r Record) flightNote() (Note, bool) {
 	if len(active) == 0 {
 		return Note{}, false
 	}
-	f := active[max(0, slices.IndexFunc(active, func(f Flight) bool { return f.Note.State != status.Rolling }))]
+	idleness := func(f Flight) int {
+		switch {
+		case f.Note.State != status.Rolling:
+			return 0
+		case f.Phase != Queued && f.Phase != Serving:
+			return 1
+		}
+		return 2
+	}
+	f := slices.MinFunc(active, func(a, b Flight) int { return idleness(a) - idleness(b) })
 	summary := r.set(f.Set).Summary
 	n := f.Note
 	n.Message = strings.TrimSpace(fmt.Sprintf("%s: %d of %d current. Instance %s is %s since %s. %s",

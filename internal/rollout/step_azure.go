@@ -8,7 +8,7 @@ import (
 )
 
 func (t *turn) stepDeallocate(f *Flight) {
-	if !f.Policy.Deallocate {
+	if !f.Policy.Deallocate && !f.Policy.Strategy.lockstep() {
 		t.next(f)
 	} else if !t.calling(f) {
 		t.disrupt(f, fleet.Deallocate)
@@ -16,14 +16,33 @@ func (t *turn) stepDeallocate(f *Flight) {
 }
 
 func (t *turn) stepUpdate(f *Flight) {
-	if !t.calling(f) && t.owesReimage(f) {
+	if !t.calling(f) && (f.Policy.Reimage == Never || t.owesReimage(f)) {
 		t.disrupt(f, fleet.Update)
 	}
 }
 
 func (t *turn) stepReimage(f *Flight) {
+	if t.calling(f) {
+		return
+	}
+	if f.Policy.Reimage != Always && !f.Erasing {
+		instance, ok := t.idleInstance(f)
+		if !ok {
+			return
+		}
+		replaced := instance.Disk != f.Disk && f.Target.ShownBy(instance)
+		if replaced || f.Before.UpdateSuffices || f.Policy.Reimage == Never {
+			f.Delivered, f.Wiped = true, replaced
+			t.next(f)
+			return
+		}
+	}
+	t.disrupt(f, fleet.Reimage)
+}
+
+func (t *turn) stepDelete(f *Flight) {
 	if !t.calling(f) {
-		t.disrupt(f, fleet.Reimage)
+		t.disrupt(f, fleet.Delete)
 	}
 }
 
@@ -67,29 +86,36 @@ func (t *turn) disrupt(f *Flight, verb fleet.Verb) {
 		t.release(f, why)
 		return
 	}
-	set, ok := t.onTarget(f, instance)
-	if !ok {
-		return
+	var set fleet.ScaleSet
+	// A deletion that has been begun, or that undoes a surge, is right whatever the target.
+	if verb != fleet.Delete || !f.committed() {
+		if set, ok = t.onTarget(f, instance); !ok || verb == fleet.Delete && !t.replaceable(f) {
+			return
+		}
 	}
 	// An ephemeral disk cannot be deallocated, and a Spot instance may never get its capacity back.
 	if verb == fleet.Deallocate && (set.EphemeralDisk || set.Spot) {
 		t.next(f)
 		return
 	}
-	if verb == fleet.Reimage {
-		f.OldBoot = node.BootID
+	f.OldBoot, f.OldNode, f.Disk, f.SecretGone = node.BootID, node.UID, instance.Disk, false
+	if f.Witness == ByHealth {
+		f.OldBoot = healthEpoch(instance)
 	}
+	f.Erasing = f.Erasing || verb == fleet.Reimage
+	// An update to another pinned image replaces the disk by itself.
+	f.Forget.Now = f.Forget.Early && (verb == fleet.Reimage || verb == fleet.Update && !set.Model.Image.Floats() && !f.Target.Image.Is(instance.Image))
 	t.send(f, verb, instance)
 }
 
 // overtaken says what someone else has done to an instance that scaleroll has only drained.
 func overtaken(f *Flight, instance fleet.Instance) string {
 	switch {
-	case f.disrupted():
+	case f.committed():
 		return ""
 	case instance.Protected:
 		return "it has been protected meanwhile"
-	case instance.Power.Off():
+	case instance.Power.Off() && instance.Provisioning != fleet.Failed:
 		return "someone else has stopped it"
 	case !f.untouched(instance):
 		return "someone else has reimaged it"

@@ -23,6 +23,8 @@ type Drain struct {
 	// Asked is the time of the latest evictions, and Refused what was said against them.
 	Asked   time.Time `json:"asked,omitzero"`
 	Refused string    `json:"refused,omitempty"`
+	// Forced is true once onDrainTimeout has given up on what is left.
+	Forced bool `json:"forced,omitempty"`
 }
 
 func (t *turn) stepDrain(f *Flight) {
@@ -35,6 +37,12 @@ func (t *turn) stepDrain(f *Flight) {
 // Every disruptive call goes through it, since a node can register again and fill up.
 // The node that it returns is the zero value if Kubernetes has none.
 func (t *turn) drained(f *Flight) (fleet.Node, bool) {
+	if !f.hasNode() {
+		return fleet.Node{}, true
+	}
+	if t.takesAPIServerDown(f) {
+		return fleet.Node{BootID: f.OldBoot, UID: f.OldNode}, true
+	}
 	view, ok := need(t, f, t.seen.Node, ReadNode{Name: f.Node})
 	if !ok {
 		return fleet.Node{}, false
@@ -52,7 +60,7 @@ func (t *turn) drained(f *Flight) (fleet.Node, bool) {
 		if node = *view.Node; !t.marked(f, node) {
 			return node, false
 		}
-	case !f.disrupted():
+	case !f.committed():
 		t.release(f, "its node has left the cluster")
 		return node, false
 	}
@@ -60,7 +68,15 @@ func (t *turn) drained(f *Flight) (fleet.Node, bool) {
 		return node, false
 	}
 	f.Drain.Since = time.Time{}
+	if f.Sole && !f.disrupted() {
+		f.OldBoot, f.OldNode = node.BootID, node.UID
+	}
 	return node, t.trafficGone(f)
+}
+
+// takesAPIServerDown reports whether the proof of the drain has to stand, because nobody is left to ask.
+func (t *turn) takesAPIServerDown(f *Flight) bool {
+	return f.Sole && f.Phase != Restoring && slices.ContainsFunc(t.rec.Flights, func(other Flight) bool { return other.disrupted() })
 }
 
 // owner is the name under which this store's marks stand on a node.
@@ -77,15 +93,19 @@ func (t *turn) marked(f *Flight, node fleet.Node) bool {
 		return true
 
 	case node.Owner != "" && node.Owner != t.owner():
-		if f.disrupted() {
+		if f.committed() {
 			t.wait(&f.Pace, t.timing.Recheck, foreignMark(node))
 		} else {
 			t.release(f, "another scaleroll has marked its node")
 		}
 
-	case node.Owner == "" && !f.disrupted() && t.now.Sub(f.Began) > t.timing.Fresh:
+	case node.Owner == "" && !f.committed() && t.now.Sub(f.Cleared) > t.timing.Fresh:
 		// The room in the budget was counted too long ago to take a node out on it.
-		t.release(f, "its node was not marked in time, so the budget is counted again")
+		if f.Surge.Partner != "" {
+			f.enter(Queued, t.now)
+		} else {
+			t.release(f, "its node was not marked in time, so the budget is counted again")
+		}
 
 	default:
 		f.Drain.MarkedAt = node.ResourceVersion
@@ -106,8 +126,10 @@ func (t *turn) podsGone(f *Flight, node fleet.Node, pods []fleet.Pod) bool {
 	}
 	var n Note
 	switch {
-	case pass.Empty():
+	case pass.Empty(), f.Drain.Forced:
 		return true
+	case len(pass.Barred) > 0 && f.Policy.OnDrainTimeout == Force:
+		n = waiting(status.EvictionBlocked, "Blocked by %s", drain.Describe(pass.Barred))
 	case len(pass.Barred) > 0:
 		// Like kubectl, evict nothing from a node that cannot be emptied.
 		n, pass.Evict = waiting(status.EvictionBlocked, "Blocked by %s", drain.Describe(pass.Barred)), nil
@@ -117,7 +139,7 @@ func (t *turn) podsGone(f *Flight, node fleet.Node, pods []fleet.Pod) bool {
 		left := drain.Names(slices.Concat(pass.Evict, pass.Leaving))
 		n = rolling(status.PodsLeaving, "%s still there (%s)", fleet.Count(len(left), "pod"), fleet.Few(left, ", "))
 	}
-	if t.awaitDrain(f, n) && len(pass.Evict) > 0 && t.now.Sub(f.Drain.Asked) >= 2*t.timing.Poll {
+	if t.awaitDrain(f, n, Deferral{Pods: stuck(pods, node, f.Policy, t.now)}) && len(pass.Evict) > 0 && t.now.Sub(f.Drain.Asked) >= 2*t.timing.Poll {
 		f.Drain.Asked = t.now
 		t.act(&f.Pace, f.VMID, EvictPods{Pods: pass.Evict})
 	}
@@ -130,16 +152,16 @@ func (t *turn) disksGone(f *Flight, pods []fleet.Pod) bool {
 		return false
 	}
 	// The survey checked this too, but a claim can be bound at any time.
-	if claims := drain.LocalClaims(f.Node, pods, storage); len(claims) > 0 && !f.Policy.EraseLocalVolumes {
-		if f.disrupted() {
+	if claims := drain.LocalClaims(f.Node, pods, storage); len(claims) > 0 && !f.Policy.EraseLocalVolumes && f.Phase != Restoring {
+		if f.committed() {
 			t.wait(&f.Pace, t.timing.Recheck, waiting(status.LocalVolume, "%s.", localVolumes(claims)))
 		} else {
 			t.release(f, localVolumes(claims))
 		}
 		return false
 	}
-	if disks := drain.AttachedDisks(f.Node, pods, storage); len(disks) > 0 {
-		t.awaitDrain(f, rolling(status.DisksAttached, "%s still attached: %s", fleet.Count(len(disks), "disk"), fleet.Few(disks, ", ")))
+	if disks := drain.AttachedDisks(f.Node, pods, storage); len(disks) > 0 && !f.Drain.Forced {
+		t.awaitDrain(f, rolling(status.DisksAttached, "%s still attached: %s", fleet.Count(len(disks), "disk"), fleet.Few(disks, ", ")), Deferral{Disks: true})
 		return false
 	}
 	return true
@@ -148,7 +170,7 @@ func (t *turn) disksGone(f *Flight, pods []fleet.Pod) bool {
 // trafficGone gives the load balancer its time: an empty node still forwards traffic.
 func (t *turn) trafficGone(f *Flight) bool {
 	left := f.Drain.Excluded.Add(f.Policy.PostDrainDelay).Sub(t.now)
-	if left > 0 && !f.disrupted() {
+	if left > 0 && !f.disrupted() && f.Phase != Restoring {
 		t.wait(&f.Pace, left, rolling(status.InProgress, "The node is empty; waiting for the load balancer to drop it."))
 		return false
 	}
@@ -156,16 +178,34 @@ func (t *turn) trafficGone(f *Flight) bool {
 }
 
 // awaitDrain waits for what the note names. It reports false once drainTimeout is over.
-func (t *turn) awaitDrain(f *Flight, n Note) bool {
+func (t *turn) awaitDrain(f *Flight, n Note, blocker Deferral) bool {
 	f.Drain.Since = cmp.Or(f.Drain.Since, t.now)
-	deadline := f.Drain.Since.Add(f.Policy.DrainTimeout)
-	if t.now.After(deadline) {
-		t.fail(f, status.DrainTimeout, nil, fmt.Sprintf("was not drained within %v. %s", f.Policy.DrainTimeout, n.Message))
-		return false
+	deadline, then := f.Drain.Since.Add(f.Policy.DrainTimeout), f.Policy.OnDrainTimeout
+	if then == Defer && (f.committed() || f.Policy.Strategy.lockstep()) {
+		then = HaltCluster // it cannot simply go back into service
 	}
-	n.Message += fmt.Sprintf(". Waiting until %s; then the rollout halts.", clock(deadline))
-	t.wait(&f.Pace, t.timing.Poll, n)
-	return true
+	if !t.now.After(deadline) {
+		n.Message += fmt.Sprintf(". Waiting until %s; then %s.", clock(deadline), afterDrainTimeout[then])
+		t.wait(&f.Pace, t.timing.Poll, n)
+		return true
+	}
+
+	switch what := fmt.Sprintf("was not drained within %v. %s", f.Policy.DrainTimeout, n.Message); then {
+	case Force:
+		f.Drain.Forced = true
+		t.log(status.Entry{Event: status.DrainForced, Instance: f.who(), Message: "it " + what})
+		t.pause(&f.Pace, 0)
+	case Defer:
+		t.postpone(f, blocker, n.Message)
+		t.release(f, "it "+what)
+	default:
+		t.fail(f, status.DrainTimeout, nil, what)
+	}
+	return false
+}
+
+var afterDrainTimeout = map[Choice]string{
+	Defer: "the node goes back into service and the others are rolled", HaltCluster: "the rollout halts", Force: "the instance is rolled regardless",
 }
 
 func localVolumes(claims []string) string {

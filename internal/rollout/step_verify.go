@@ -22,13 +22,24 @@ type Proof struct {
 }
 
 func (t *turn) stepVerify(f *Flight) {
+	if f.Witness != ByNode {
+		t.verifyWithoutNode(f)
+		return
+	}
 	if t.now.Sub(f.Proof.Checked) > t.timing.Recheck/2 {
 		if _, ok := t.showsTarget(f); !ok {
 			return
 		}
 		f.Proof.Checked = t.now
 	}
-	view, ok := need(t, f, t.seen.Node, ReadNode{Name: f.Node})
+	read := ReadNode{Name: f.Node}
+	// Where the instance is the API server, its silence is the instance's own.
+	if r := t.seen.Node[read]; f.Sole && r.Failure != nil && r.Failure.Kind == fleet.Unanswered && !r.At.Before(f.NotBefore) {
+		f.Proof = Proof{Checked: f.Proof.Checked}
+		t.awaitReady(f, "the API server does not answer", t.timing.AzurePoll)
+		return
+	}
+	view, ok := need(t, f, t.seen.Node, read)
 	if !ok {
 		return
 	}
@@ -38,14 +49,14 @@ func (t *turn) stepVerify(f *Flight) {
 	}
 	if why := unready(f, view); why != "" {
 		f.Proof = Proof{Checked: f.Proof.Checked}
-		t.awaitReady(f, why)
+		t.awaitReady(f, why, t.timing.Poll)
 		return
 	}
 
 	node := view.Node
 	if f.Proof.Since.IsZero() || f.Proof.BootID != node.BootID || !f.Blind.IsZero() {
 		if f.Proof.BootID != "" && f.Proof.BootID != node.BootID && t.readyOverdue(f) {
-			t.awaitReady(f, "its node keeps rebooting")
+			t.awaitReady(f, "its node keeps rebooting", t.timing.Poll)
 			return
 		}
 		f.Proof = Proof{Checked: f.Proof.Checked, Since: t.now, BootID: node.BootID, Heartbeat: node.Heartbeat}
@@ -55,7 +66,7 @@ func (t *turn) stepVerify(f *Flight) {
 	beating := node.Heartbeat.After(f.Proof.Heartbeat)
 	switch {
 	case !beating && held > t.timing.Recheck:
-		t.awaitReady(f, "its kubelet has sent no heartbeat since the last operation")
+		t.awaitReady(f, "its kubelet has sent no heartbeat since the last operation", t.timing.Poll)
 	case !beating || held < f.Policy.StableFor:
 		t.wait(&f.Pace, t.timing.Poll, rolling(status.InProgress, "The node is Ready; waiting for that to hold, and for a heartbeat."))
 	default:
@@ -70,10 +81,7 @@ func (t *turn) concludeProof(f *Flight) {
 		return
 	}
 	if instance.Provisioning != fleet.Succeeded || instance.Power != fleet.Running {
-		t.awaitReady(f, fmt.Sprintf("Azure shows it as %s and %s", instance.Provisioning, instance.Power))
-		if f.Phase == Verifying && f.Failure == nil {
-			t.pause(&f.Pace, t.timing.AzurePoll)
-		}
+		t.awaitReady(f, fmt.Sprintf("Azure shows it as %s and %s", instance.Provisioning, instance.Power), t.timing.AzurePoll)
 		return
 	}
 	f.Disk = instance.Disk
@@ -83,6 +91,10 @@ func (t *turn) concludeProof(f *Flight) {
 // showsTarget reads the instance, and fails the flight if it runs something else.
 func (t *turn) showsTarget(f *Flight) (fleet.Instance, bool) {
 	instance, ok := t.instance(f)
+	if ok && f.Spot && instance.Power == fleet.Deallocated {
+		t.evicted(f)
+		return instance, false
+	}
 	if !ok || f.Target.ShownBy(instance) {
 		return instance, ok
 	}
@@ -92,20 +104,31 @@ func (t *turn) showsTarget(f *Flight) (fleet.Instance, bool) {
 	}
 	// 'latest' can move between the last check and the reimage. The instance is then credited
 	// with the version that it runs, and with nothing else of the newer target.
-	following := f.Policy
-	following.ManageImage = false
-	latest, _ := t.resolve(model, following)
+	latest, _ := t.resolve(model, f.Policy.following())
 	moved := f.Target
 	moved.Image = latest.Image
 	if moved.ShownBy(instance) {
-		wiped := f.Wiped
+		delivered, wiped := f.Delivered, f.Wiped
 		t.changeTarget(f, moved)
-		f.Wiped = wiped
+		f.Delivered, f.Wiped = delivered, wiped
 		return instance, true
 	}
-	t.fail(f, status.WrongImage, nil, fmt.Sprintf("runs %s on %s after its reimage, not %s on %s",
+	t.fail(f, status.WrongImage, nil, fmt.Sprintf("runs %s on %s after its roll, not %s on %s",
 		instance.Image, instance.Size, f.Target.Image, f.Target.Size))
 	return instance, false
+}
+
+// evicted deals with a Spot instance that Azure has taken away, which is no fault of its image.
+func (t *turn) evicted(f *Flight) {
+	switch {
+	case !f.Surge.Newcomer:
+		f.enter(Starting, t.now)
+	case f.Surge.Keep:
+		t.release(f, "Azure has evicted it")
+	default:
+		t.shortOfCapacity(f.Set, "Azure evicted the extra Spot instance")
+		t.withdraw(f)
+	}
 }
 
 // unready says what the node lacks, or nothing.
@@ -155,11 +178,11 @@ func daemons(pods []fleet.Pod) (ready, broken []string) {
 func (t *turn) readyOverdue(f *Flight) bool { return t.now.Sub(f.Since) > f.Policy.ReadyTimeout }
 
 // awaitReady waits for the node, up to readyTimeout.
-func (t *turn) awaitReady(f *Flight, why string) {
+func (t *turn) awaitReady(f *Flight, why string, poll time.Duration) {
 	if t.readyOverdue(f) {
 		t.fail(f, status.ReadyTimeout, nil, fmt.Sprintf("did not come back on %s within %v: %s", f.Target.Image, f.Policy.ReadyTimeout, why))
 		return
 	}
-	t.wait(&f.Pace, t.timing.Poll, rolling(status.NodeNotReady, "Not back yet: %s. Waiting until %s; then the rollout halts.",
+	t.wait(&f.Pace, poll, rolling(status.NodeNotReady, "Not back yet: %s. Waiting until %s; then the rollout halts.",
 		why, clock(f.Since.Add(f.Policy.ReadyTimeout))))
 }

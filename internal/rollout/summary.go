@@ -3,7 +3,6 @@ package rollout
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"scaleroll/internal/fleet"
 	"scaleroll/internal/status"
@@ -15,11 +14,14 @@ func (p *pool) summary() status.ScaleSet {
 	const maxHeld = 20
 	held := p.held()
 	s := status.ScaleSet{
-		Name: p.ID.Name, Total: len(p.members), Running: map[string]int{},
+		Name: p.ID.Name, Role: string(p.Role), Strategy: string(p.Policy.Strategy), Total: len(p.members), Running: map[string]int{},
 		Held: held[:min(len(held), maxHeld)], Warnings: p.warnings(),
 	}
 	if p.hasTarget() {
 		s.Target, s.Hash, s.Newest = p.target.Image.String(), p.target.Hash(), p.choice.Newest
+	}
+	if u := p.upgrade; u.State != "" {
+		s.Upgrade = &status.Upgrade{State: u.State, Done: u.Done, Failed: u.Failed, InProgress: u.Going, Pending: u.Pending}
 	}
 	for _, m := range p.members {
 		s.Running[m.Image.String()]++
@@ -40,15 +42,8 @@ func (p *pool) warnings() []string {
 	if p.hasTarget() && p.choice.Hold != "" {
 		warnings = append(warnings, p.choice.Hold)
 	}
-	if p.model.Set.AutomaticRepairs {
-		warnings = append(warnings, "automatic repairs are on, and may replace an instance that is being drained; suspend them for the rollout")
-	}
-	remembersPassword := func(m *member) bool {
-		return m.Node != nil && (strings.Contains(m.Node.KubeletVersion, "+k3s") || strings.Contains(m.Node.KubeletVersion, "+rke2"))
-	}
-	if slices.ContainsFunc(p.members, remembersPassword) {
-		warnings = append(warnings, "k3s and RKE2 refuse a machine whose node password has changed; "+
-			"have the boot data write a fixed /etc/rancher/node/password, or the first instance will not rejoin")
+	if p.model.Set.AutomaticOSUpgrade && p.witness == ByNode {
+		warnings = append(warnings, "automatic OS upgrade is on, so Azure may reimage nodes without a drain before scaleroll gets to them; turn it off for good")
 	}
 	return warnings
 }
@@ -77,6 +72,9 @@ func (l *look) rest(c *census, obstacles []outlook) outlook {
 	if len(held) > 0 {
 		all = append(all, outlook{waiting(status.InstancesHeld, "%s held. %s.", fleet.Count(len(held), "instance"), fleet.Few(held, ". ")), l.timing.Idle})
 	}
+	if c.blind { // the next survey reads Kubernetes again
+		all = append(all, outlook{rolling(status.InProgress, "The cloudOnly roll has ended."), 0})
+	}
 	all = append(all, outlook{note(status.Idle, status.UpToDate, "Every instance runs its target."), l.timing.Idle})
 
 	result := all[max(0, slices.IndexFunc(all, func(o outlook) bool { return o.note.State != status.Idle }))]
@@ -89,6 +87,9 @@ func (l *look) rest(c *census, obstacles []outlook) outlook {
 // remarks returns what keeps a pool without work from being simply up to date.
 func (l *look) remarks(p *pool) []outlook {
 	var remarks []outlook
+	if len(p.members) == 0 {
+		return nil
+	}
 	if p.choice.Coming != "" {
 		remarks = append(remarks, l.imageNotReady(p, p.choice.Coming))
 	}

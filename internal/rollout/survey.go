@@ -2,7 +2,6 @@ package rollout
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"scaleroll/internal/fleet"
@@ -27,16 +26,17 @@ type Survey struct {
 	Rest time.Time `json:"rest,omitzero"`
 	// Blocked is since when evictions alone have kept every remaining instance from starting.
 	Blocked time.Time `json:"blocked,omitzero"`
-	Pin     *Pin      `json:"pin,omitempty"`
+	Write   *Write    `json:"write,omitempty"`
 }
 
 func (t *turn) survey() {
 	s := &t.rec.Survey
-	if len(t.cluster.Sets) == 0 || t.rec.active() >= max(1, s.Window) {
+	queued := slices.ContainsFunc(t.rec.Flights, func(f Flight) bool { return f.Surge.Waiting })
+	if t.rec.leading() >= max(1, s.Window) && !queued && s.Write == nil {
 		s.Open = false
 		return
 	}
-	if t.paused(&s.Pace) || t.pinning() {
+	if t.paused(&s.Pace) || t.writing() {
 		return
 	}
 	if !s.Open {
@@ -88,8 +88,10 @@ type look struct {
 	// pending is true if a reading is still to be made, and failure is the first that failed.
 	pending bool
 	failure *fleet.Failure
-	// lastPin is the attempt to write a model that came to nothing before this survey.
-	lastPin *Pin
+	// lastWrite is the call that came to nothing before this survey.
+	lastWrite *Write
+	// blockedSince and invalidSince are the clocks that run on only if this survey finds the same.
+	blockedSince, invalidSince time.Time
 }
 
 // gather returns a reading, or notes in l that it is missing. Check l.complete before using it.
@@ -112,18 +114,24 @@ type outlook struct {
 
 // conclude brings the record up to date with the cluster, and starts what may start.
 func (l *look) conclude() (outlook, bool) {
+	l.lastWrite, l.rec.Survey.Write = l.rec.Survey.Write, nil
+	if len(l.cluster.Sets) == 0 && l.cluster.Discover.Name == "" {
+		return l.tidy()
+	}
 	c, ok := l.census()
 	if !ok {
 		return outlook{}, false
 	}
-	l.lastPin, l.rec.Survey.Pin = l.rec.Survey.Pin, nil
-	l.bindRolls(c)
+	l.rec.Etcd, l.rec.Warnings = c.etcd, c.warnings
 	l.reviewHalt(c)
 	adopting := l.keepRows(c)
 	for _, p := range c.pools {
 		state := l.rec.set(p.ID)
 		state.Summary = p.summary()
 		if p.hasTarget() {
+			if !state.Target.Same(p.target) {
+				state.Capacity.TakenBack = 0
+			}
 			state.Target = p.target
 		}
 	}
@@ -131,23 +139,22 @@ func (l *look) conclude() (outlook, bool) {
 	return result, l.complete()
 }
 
-// bindRolls ties each roll to the targets that the first survey after it finds.
-// A later image is another decision, and in manual mode needs another roll.
-func (l *look) bindRolls(c *census) {
-	l.rec.Rolls = slices.DeleteFunc(l.rec.Rolls, func(roll Request) bool {
-		bound := roll.Wake <= l.rec.Survey.Covers
-		for _, p := range c.pools {
-			if roll.Wake > l.rec.Survey.Covers || roll.ScaleSet != "" && !strings.EqualFold(roll.ScaleSet, p.ID.Name) {
-				continue
-			}
-			if state := l.rec.set(p.ID); p.hasTarget() {
-				state.Asked, state.Aborted, p.asked = new(p.target), nil, true
-			} else if p.model.CatalogFailure != nil {
-				bound = false
-			}
+// tidy undoes what is left on a cluster that has no usable configuration.
+func (l *look) tidy() (outlook, bool) {
+	result := outlook{note(status.Idle, status.ObserveOnly, "The cluster has no usable configuration."), l.timing.Idle}
+	if l.rec.Shunning {
+		if nodes := gather(l, l.seen.Nodes, ReadNodes{}); l.complete() && l.shun(nodes, nil) {
+			result.again = 0
 		}
-		return bound
-	})
+	}
+	// A typing error must not hand a half-rolled set back to Azure, so a broken cluster's features stay off.
+	if l.cluster.Removed {
+		l.enrol(&census{})
+		if restoring, ok := l.restore(func(fleet.SetID) bool { return false }); ok {
+			result = restoring
+		}
+	}
+	return result, l.complete()
 }
 
 // keepRows adopts the current instances that have no usable row, and deletes the rows
@@ -156,14 +163,15 @@ func (l *look) keepRows(c *census) bool {
 	change := WriteRows{Put: map[string]Row{}, Delete: map[string]Row{}}
 	for _, p := range c.pools {
 		for _, m := range p.members {
-			if m.verdict.Adopt && m.flight == nil {
+			if m.verdict.Adopt && m.flight == nil && !slices.ContainsFunc(l.rec.Flights, func(f Flight) bool { return f.Phase == Surging }) {
 				change.Put[m.VMID] = Row{
 					Stamp: p.target.Stamp(m.Disk), Set: p.ID.Key(), Instance: m.ID, Node: m.who().Node, ETag: m.row.ETag,
+					Rolled: m.row.Rolled, Substitute: m.row.Substitute,
 				}
 			}
 		}
 		for vmID, row := range c.rows {
-			if row.Set == p.ID.Key() && p.complete && p.member(vmID) == nil && l.rec.flight(vmID) == nil {
+			if row.Set == p.ID.Key() && p.complete && p.member(vmID) == nil && !slices.ContainsFunc(l.rec.Flights, func(f Flight) bool { return f.VMID == vmID || f.Surge.Origin == vmID }) {
 				change.Delete[vmID] = row
 			}
 		}

@@ -12,6 +12,7 @@ type Plan struct {
 	Held        []Held        `json:"held"`
 	// Unverified instances are rolled only by a roll request.
 	Unverified []PlannedRoll `json:"unverified"`
+	Warnings   []string      `json:"warnings,omitempty"`
 }
 
 // PlannedSet is a scale set's part in a plan.
@@ -37,4 +38,6 @@ type PlannedRoll struct {
 	Erases []string `json:"erases,omitempty"`
 	// Blocked says which pods would not go at present, and why.
 	Blocked string `json:"blocked,omitempty"`
+	// Stranded lists the claims on zonal disks that no other node of the zone could take meanwhile.
+	Stranded []string `json:"stranded,omitempty"`
 }

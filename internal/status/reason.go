@@ -19,6 +19,9 @@ const (
 	PodsLeaving   Reason = "PodsLeaving"
 	DisksAttached Reason = "DisksAttached"
 	NodeNotReady  Reason = "NodeNotReady"
+	Validating    Reason = "Validating"
+	NativeUpgrade Reason = "NativeUpgrade"
+	Interval      Reason = "Interval"
 )
 
 // Reasons of a Waiting cluster.
@@ -33,7 +36,10 @@ const (
 	InstanceBusy         Reason = "InstanceBusy"
 	InstancesHeld        Reason = "InstancesHeld"
 	AwaitingCanary       Reason = "AwaitingCanary"
-	Interval             Reason = "Interval"
+	CapacityUnavailable  Reason = "CapacityUnavailable"
+	SurgeTakenBack       Reason = "SurgeTakenBack"
+	QuorumAtRisk         Reason = "QuorumAtRisk"
+	CannotRejoin         Reason = "CannotRejoin"
 	Settling             Reason = "Settling"
 	ForeignMark          Reason = "ForeignMark"
 	CredentialRejected   Reason = "CredentialRejected"
@@ -47,6 +53,10 @@ const (
 	OwnedByAnotherService Reason = "OwnedByAnotherService"
 	UpgradeModeNotManual  Reason = "UpgradeModeNotManual"
 	RoleMismatch          Reason = "RoleMismatch"
+	EnrolledTwice         Reason = "EnrolledTwice"
+	UnknownRole           Reason = "UnknownRole"
+	EtcdUnprotected       Reason = "EtcdUnprotected"
+	DowntimeNotAllowed    Reason = "DowntimeNotAllowed"
 	NotSupported          Reason = "NotSupported"
 )
 
@@ -57,6 +67,10 @@ const (
 	NoNode         Reason = "NoNode"
 	AmbiguousNode  Reason = "AmbiguousNode"
 	LocalVolume    Reason = "LocalVolume"
+	NoHealthSignal Reason = "NoHealthSignal"
+	Unhealthy      Reason = "Unhealthy"
+	NotFromModel   Reason = "NotFromModel"
+	NeedsReimage   Reason = "NeedsReimage"
 	VersionUnknown Reason = "VersionUnknown"
 )
 
@@ -69,6 +83,8 @@ const (
 	OperationFailed      Reason = "OperationFailed"
 	OperationTimeout     Reason = "OperationTimeout"
 	ReadyTimeout         Reason = "ReadyTimeout"
+	ValidationFailed     Reason = "ValidationFailed"
+	UpgradeFailed        Reason = "UpgradeFailed"
 	WrongImage           Reason = "WrongImage"
 	InvalidConfiguration Reason = "InvalidConfiguration"
 	UnreadableState      Reason = "UnreadableState"

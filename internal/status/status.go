@@ -36,13 +36,38 @@ type Cluster struct {
 	ScaleSets []ScaleSet `json:"scaleSets"`
 	InFlight  []Flight   `json:"inFlight,omitempty"`
 	Failure   *Failure   `json:"failure,omitempty"`
+	Etcd      []Etcd     `json:"etcd,omitempty"`
 	Warnings  []string   `json:"warnings,omitempty"`
+}
+
+// Etcd is an etcd cluster that was found from its tagged disks.
+type Etcd struct {
+	Name    string       `json:"name"`
+	Members []EtcdMember `json:"members"`
+}
+
+// EtcdMember is healthy if its disk is attached to a control-plane instance that is in service.
+type EtcdMember struct {
+	Name string `json:"name"`
+	Instance
+	Healthy bool `json:"healthy"`
+}
+
+// Upgrade is the progress of Azure's own rolling upgrade.
+type Upgrade struct {
+	State      string `json:"state"`
+	Done       int    `json:"done"`
+	Failed     int    `json:"failed"`
+	InProgress int    `json:"inProgress"`
+	Pending    int    `json:"pending"`
 }
 
 // ScaleSet sums up one scale set.
 type ScaleSet struct {
-	Name  string `json:"name"`
-	Total int    `json:"total"`
+	Name     string `json:"name"`
+	Role     string `json:"role,omitempty"`
+	Strategy string `json:"strategy,omitempty"`
+	Total    int    `json:"total"`
 	// Current includes the Unverified.
 	Current    int `json:"current"`
 	Unverified int `json:"unverified"`
@@ -53,8 +78,11 @@ type ScaleSet struct {
 	// Newest is the newest eligible version.
 	Newest string `json:"newest,omitempty"`
 	// Held lists up to 20 instances that are behind and will not be rolled. The plan lists all.
-	Held     []Held   `json:"held,omitempty"`
-	Warnings []string `json:"warnings,omitempty"`
+	Held []Held `json:"held,omitempty"`
+	// Suspended names the Azure features that scaleroll has turned off, and will turn on again.
+	Suspended []string `json:"suspended,omitempty"`
+	Upgrade   *Upgrade `json:"upgrade,omitempty"`
+	Warnings  []string `json:"warnings,omitempty"`
 }
 
 // Instance identifies an instance and its node.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"scaleroll/internal/fleet"
 )
@@ -43,17 +44,26 @@ type Verdict struct {
 	Why      string
 	// Adopt is true if the instance is current and its stamp should be written anew.
 	Adopt bool
+	// UpdateSuffices is true if all that differs is known to reach the guest without a new disk.
+	UpdateSuffices bool
 }
 
 // Judge compares an instance with the target. model and lineage are those that t was made from.
 func Judge(t Target, model fleet.Model, lineage Lineage, instance fleet.Instance, stamp Stamp) Verdict {
+	if instance.Flexible { // whose tag has whole seconds
+		instance.ModelPending = instance.Profile.Before(model.Edited.Truncate(time.Second))
+	}
 	switch {
 	case instance.Image.Floats():
 		return Verdict{Standing: Unknown, Why: "Azure does not show which image version it runs"}
 	case !instance.Image.Is(t.Image):
 		return stale("runs %s, not %s", instance.Image, t.Image)
 	case t.resizes(instance):
-		return stale("has size %s, not %s", instance.Size, t.Size)
+		verdict := stale("has size %s, not %s", instance.Size, t.Size)
+		resized := stamp.Target
+		resized.Size = t.Size
+		verdict.UpdateSuffices = !stamp.Owed && stamp.describes(instance, t) && resized.Hash() == t.Hash()
+		return verdict
 	case stamp.Owed:
 		return stale("was updated, but not yet reimaged")
 	case stamp.describes(instance, t):
@@ -82,9 +92,9 @@ func judgeByStamp(t Target, instance fleet.Instance, stamp Stamp) Verdict {
 		// Extensions need no reimage, and someone else has applied them.
 		return Verdict{Standing: Current, Adopt: !instance.Busy()}
 	case t.RollsExtensions:
-		return stale("the model's extensions have changed")
+		return Verdict{Standing: Stale, Why: "the model's extensions have changed", UpdateSuffices: true}
 	default:
-		return Verdict{Standing: Unverified, Why: "lacks a change to the model's extensions"}
+		return Verdict{Standing: Unverified, Why: "lacks a change to the model's extensions", UpdateSuffices: true}
 	}
 }
 

@@ -39,11 +39,12 @@ type Switches struct {
 }
 
 // Times are how long operations take.
-type Times struct{ Deallocate, Update, Reimage, Start, Write time.Duration }
+type Times struct{ Deallocate, Update, Reimage, Start, Write, Create, Delete time.Duration }
 
 // RecordedTimes lie within those of recorded traffic.
 var RecordedTimes = Times{
 	Deallocate: 30 * time.Second, Update: time.Second, Reimage: 80 * time.Second, Start: 7 * time.Second, Write: time.Second,
+	Create: 63 * time.Second, Delete: 25 * time.Second,
 }
 
 // Boot is one start of a machine's operating system.
@@ -51,7 +52,10 @@ type Boot struct {
 	Node, ProviderID, Zone string
 	ID                     string
 	Image                  string
-	Flaw                   Flaw
+	// Disk names the OS disk, and BootData is what it was provisioned with.
+	Disk, BootData string
+	Role           string
+	Flaw           Flaw
 }
 
 // Flaw is what is wrong with an image.
@@ -61,6 +65,7 @@ type Flaw string
 const (
 	NeverJoins    Flaw = "never joins"
 	BreaksDaemons Flaw = "breaks DaemonSets"
+	BreaksDNS     Flaw = "breaks system-critical pods"
 )
 
 // Guests are told what happens to the machines. They must not call the Cloud back.
@@ -102,6 +107,8 @@ type Cloud struct {
 	operations map[string]*operation
 	buckets    map[string]*bucket
 	throttled  int
+	disks      []*Disk
+	addresses  int
 	// mishaps holds the outcome that the next operation with a verb is to have.
 	mishaps map[string]Mishap
 }

@@ -36,8 +36,18 @@ var routes = []struct {
 	{route(`patch ` + setPath), onSet((*Cloud).patchSet)},
 	{route(`get ` + setPath + `/virtualmachines`), onSet((*Cloud).listVMs)},
 	{route(`get ` + setPath + `/virtualmachines/([^/]+)`), onSet((*Cloud).getVM)},
-	{route(`post ` + setPath + `/(manualupgrade|deallocate|reimage|reimageall|start)`), onSet((*Cloud).setAction)},
+	{route(`post ` + setPath + `/(manualupgrade|delete|deallocate|reimage|reimageall|start)`), onSet((*Cloud).setAction)},
 	{route(`post ` + setPath + `/virtualmachines/([^/]+)/(deallocate|reimage|reimageall|start)`), onSet((*Cloud).vmAction)},
+	{route(`get ` + setPath + `/instanceview`), onSet((*Cloud).getSetView)},
+	{route(`post ` + setPath + `/setorchestrationservicestate`), onSet((*Cloud).setRepairs)},
+	{route(`post ` + setPath + `/osrollingupgrade`), onSet((*Cloud).startUpgrade)},
+	{route(`get ` + setPath + `/rollingupgrades/latest`), onSet((*Cloud).getUpgrade)},
+	{route(`post ` + setPath + `/rollingupgrades/cancel`), onSet((*Cloud).cancelUpgrade)},
+	{route(`get (` + inGroup + `)/virtualmachinescalesets`), (*Cloud).listSets},
+	{route(`get (` + inGroup + `)/disks`), (*Cloud).listDisks},
+	{route(`get ` + inGroup + `/virtualmachines`), (*Cloud).listOrdinaryVMs},
+	{route(`get (` + inGroup + `/virtualmachines/[^/]+)`), (*Cloud).getOrdinaryVM},
+	{route(`get (.*)/networkinterfaces/nic`), (*Cloud).getInterface},
 	{route(`get ` + inRegion + `/operations/([^/]+)`), (*Cloud).getOperation},
 	{route(`get ` + definition + `/versions`), (*Cloud).listVersions},
 	{route(`get ` + definition + `/versions/([^/]+)`), (*Cloud).getVersion},
@@ -164,7 +174,7 @@ func (c *Cloud) getOperation(r request) {
 		return
 	}
 	running := op.status == "InProgress"
-	if op.polls++; running && op.verb == "write" && op.polls == 1 {
+	if op.polls++; running && (op.verb == "write" || op.verb == "create") && op.polls == 1 {
 		c.retryAfter(r.w, 37*time.Second)
 	}
 	if r.URL.Query().Has("monitor") {

@@ -41,41 +41,53 @@ func (c *Cloud) getSet(r request, s *Set) {
 	}
 }
 
-// patchSet takes an image reference. Any other field in the body is not scaleroll's to write.
+// setPatch has the fields that are scaleroll's to write, one at a time.
+type setPatch struct {
+	SKU        *struct{ Capacity int }
+	Properties struct {
+		VirtualMachineProfile *struct {
+			StorageProfile struct{ ImageReference armcompute.ImageReference }
+		}
+		UpgradePolicy *struct {
+			AutomaticOSUpgradePolicy struct{ EnableAutomaticOSUpgrade bool }
+		}
+	}
+}
+
 func (c *Cloud) patchSet(r request, s *Set) {
 	if !c.admit(r.w, writeSet, s.ID()) {
 		return
 	}
-	var patch struct {
-		Properties struct {
-			VirtualMachineProfile struct {
-				StorageProfile struct{ ImageReference armcompute.ImageReference }
-			}
-		}
-	}
+	var patch setPatch
 	decoder := json.NewDecoder(r.Body)
 	decoder.DisallowUnknownFields()
 	match := r.Header.Get("If-Match")
 	if err := decoder.Decode(&patch); err != nil || match == "" {
-		c.Ledger.Violate(8, "the write to %s is not a conditional patch of its image alone", s.spec.Name)
+		c.Ledger.Violate(8, "the write to %s is not conditional, or has a field that is not scaleroll's", s.spec.Name)
 	}
 	if match != "" && match != etag(s.etag) {
 		refuse(r.w, http.StatusPreconditionFailed, "PreconditionFailed", fmt.Sprintf("The etag %s is not the resource's %s.", match, etag(s.etag)))
 		return
 	}
-	ref := c.parseReference(patch.Properties.VirtualMachineProfile.StorageProfile.ImageReference)
-	if ref.Source != nil {
-		_, ok := c.resolve(ref, s.spec.Region)
-		ref.Source = map[bool]*Source{true: ref.Source}[ok]
-	}
-	if ref.Source == nil {
-		refuse(r.w, http.StatusNotFound, "GalleryImageNotFound", "The image is not available in "+s.spec.Region+".")
+	if patch.SKU != nil {
+		c.resize(r, s, patch.SKU.Capacity)
 		return
 	}
 
+	ref := s.spec.Image
+	if profile := patch.Properties.VirtualMachineProfile; profile != nil {
+		if ref = c.parseReference(profile.StorageProfile.ImageReference); ref.Source == nil || ref.Source.versions[ref.Version].Regions[s.spec.Region] != "Completed" {
+			refuse(r.w, http.StatusNotFound, "GalleryImageNotFound", "The image is not available in "+s.spec.Region+".")
+			return
+		}
+	}
 	op := c.newOperation("write")
 	if op.mishap.Code == "" {
-		s.edit(func(spec *Spec) { spec.Image = ref })
+		s.edit(func(spec *Spec) {
+			if spec.Image = ref; patch.Properties.UpgradePolicy != nil {
+				spec.AutomaticOSUpgrade = patch.Properties.UpgradePolicy.AutomaticOSUpgradePolicy.EnableAutomaticOSUpgrade
+			}
+		})
 	}
 	s.writing++
 	c.after(c.Times.Write+op.mishap.Delay, func() {
@@ -86,6 +98,26 @@ func (c *Cloud) patchSet(r request, s *Set) {
 		op.end("Succeeded", "", "")
 		c.emit("Write", s.ID(), "virtualMachineScaleSets/write")
 	})
+	c.replyWritten(r, s, op)
+}
+
+func (c *Cloud) resize(r request, s *Set, capacity int) {
+	if s.spec.Quota > 0 && capacity > s.spec.Quota {
+		refuse(r.w, http.StatusConflict, "OperationNotAllowed", "The operation would result in exceeding approved standardDSv5Family Cores quota.")
+		return
+	}
+	c.Ledger.Resized(s.spec.Name, s.spec.Capacity, capacity)
+	s.edit(func(spec *Spec) { spec.Capacity = capacity })
+	op := c.newOperation("create")
+	for _, v := range s.scale(op) {
+		v.extra = true
+		v.report()
+	}
+	c.emit("Write", s.ID(), "virtualMachineScaleSets/write")
+	c.replyWritten(r, s, op)
+}
+
+func (c *Cloud) replyWritten(r request, s *Set, op *operation) {
 	r.w.Header().Set("Etag", etag(s.etag))
 	r.w.Header().Set("Azure-Asyncoperation", r.operationURL(s, op, false))
 	c.retryAfter(r.w, 10*time.Second)
@@ -138,7 +170,9 @@ func (c *Cloud) setAction(r request, s *Set) {
 
 func (c *Cloud) vmAction(r request, s *Set) {
 	bucket := map[bool]limit{true: deallocateVM, false: vmActions}[r.parts[2] == "deallocate"]
-	if body, ok := r.actionBody(); ok && c.admit(r.w, bucket, s.ID()+r.parts[1]) {
+	if s.spec.Flexible {
+		refuse(r.w, http.StatusBadRequest, "BadRequest", "The instances of a Flexible scale set have no routes of their own.")
+	} else if body, ok := r.actionBody(); ok && c.admit(r.w, bucket, s.ID()+r.parts[1]) {
 		body.InstanceIDs = []string{r.parts[1]}
 		c.act(r, s, r.parts[2], body)
 	}
@@ -173,11 +207,18 @@ func (c *Cloud) act(r request, s *Set, verb string, body actionBody) {
 		return
 	}
 
+	if s.spec.AutomaticOSUpgrade || s.spec.AutomaticRepairs && !s.spec.RepairsSuspended {
+		c.Ledger.Violate(2, "%s in %s while Azure may take instances too", verb, s.spec.Name)
+	}
 	for _, v := range vms {
 		c.Ledger.Call(verb, v.node(), s.wanted())
 	}
 	op := c.begin(verb, s, vms)
 	op.newEphemeralDisk = body.ForceUpdateOSDiskForEphemeral
+	r.accept(s, op)
+}
+
+func (r request) accept(s *Set, op *operation) {
 	r.w.Header().Set("Azure-Asyncoperation", r.operationURL(s, op, false))
 	r.w.Header().Set("Location", r.operationURL(s, op, true))
 	r.w.WriteHeader(http.StatusAccepted)

@@ -51,6 +51,11 @@ func (op *operation) end(status, code, message string) {
 func (c *Cloud) begin(verb string, s *Set, vms []*vm) *operation {
 	op := c.newOperation(verb)
 	s.etag++
+	c.enqueue(op, vms)
+	return op
+}
+
+func (c *Cloud) enqueue(op *operation, vms []*vm) {
 	if op.left = len(vms); op.left == 0 {
 		op.end("Succeeded", "", "")
 	}
@@ -66,7 +71,6 @@ func (c *Cloud) begin(verb string, s *Set, vms []*vm) *operation {
 			c.after(0, func() { c.run(v, op) })
 		}
 	}
-	return op
 }
 
 // stage is one part of an operation: a wait, and then a change.
@@ -86,7 +90,11 @@ func (c *Cloud) run(v *vm, op *operation) {
 	c.play(v, op, append(stages, stage{op.mishap.Delay + time.Second/2, func() {
 		v.queue, v.failed = v.queue[1:], code != ""
 		v.etag++
-		v.report()
+		if v.report(); op.verb == "delete" && code == "" {
+			v.remove()
+			v.set.spec.Capacity--
+			v.set.etag++
+		}
 		if op.left--; code != "" {
 			op.end("Failed", code, "The simulated operation failed.")
 			c.Ledger.Failed(v.node())
@@ -119,6 +127,10 @@ func (c *Cloud) stages(v *vm, op *operation) ([]stage, string) {
 		return []stage{{0, func() { v.powerOff("deallocating") }}, {c.Times.Deallocate, func() { v.powerOff("deallocated") }}}, ""
 	case "start":
 		return []stage{{c.Times.Start, v.powerOn}}, ""
+	case "create":
+		return []stage{{c.Times.Create / 2, v.powerOn}, {c.Times.Create / 2, func() {}}}, ""
+	case "delete":
+		return []stage{{0, func() { v.powerOff("stopping") }}, {c.Times.Delete, func() {}}}, ""
 	case "update":
 		return c.updateStages(v)
 	default:
@@ -144,7 +156,7 @@ func (c *Cloud) reimageVersion(v *vm) (Version, bool) {
 func (c *Cloud) updateStages(v *vm) ([]stage, string) {
 	old, model := v.model, v.set.spec.Model
 	stages := []stage{{c.Times.Update, func() {
-		v.model, v.outdated = model, false
+		v.model, v.outdated, v.profile = model, false, v.set.edited
 		v.report()
 	}}}
 	switch version, ok := c.resolve(model.Image, v.set.spec.Region); {

@@ -30,9 +30,9 @@ func (s *Set) inGroup(resource string) *string {
 	return s.fickle(group + "/providers/" + resource)
 }
 
-func (s *Set) tags() map[string]*string {
+func pointers(plain map[string]string) map[string]*string {
 	tags := map[string]*string{}
-	for name, value := range s.spec.Tags {
+	for name, value := range plain {
 		tags[name] = &value
 	}
 	return tags
@@ -59,6 +59,10 @@ func (s *Set) render(withUserData bool) armcompute.VirtualMachineScaleSet {
 	if withUserData && spec.UserData != "" {
 		profile.UserData = new(base64.StdEncoding.EncodeToString([]byte(spec.UserData)))
 	}
+	if spec.Windows {
+		profile.OSProfile.LinuxConfiguration, profile.OSProfile.WindowsConfiguration = nil, windows
+		profile.StorageProfile.OSDisk.OSType = new(armcompute.OperatingSystemTypesWindows)
+	}
 	if spec.Spot {
 		profile.Priority = new(armcompute.VirtualMachinePriorityTypesSpot)
 	}
@@ -75,7 +79,7 @@ func (s *Set) render(withUserData bool) armcompute.VirtualMachineScaleSet {
 	properties := &armcompute.VirtualMachineScaleSetProperties{
 		OrchestrationMode: new(armcompute.OrchestrationModeUniform), VirtualMachineProfile: profile, ProvisioningState: new("Succeeded"),
 		UpgradePolicy: &armcompute.UpgradePolicy{Mode: new(armcompute.UpgradeMode(spec.UpgradeMode))},
-		UniqueID:      &s.uniqueID, TimeCreated: &s.created, SinglePlacementGroup: new(false), Overprovision: new(false),
+		UniqueID:      &s.uniqueID, TimeCreated: &s.created, SinglePlacementGroup: new(false), Overprovision: &spec.Overprovision,
 		DoNotRunExtensionsOnOverprovisionedVMs: new(false),
 	}
 	if spec.Flexible {
@@ -91,7 +95,7 @@ func (s *Set) render(withUserData bool) armcompute.VirtualMachineScaleSet {
 		properties.ProvisioningState = new("Updating")
 	}
 	return armcompute.VirtualMachineScaleSet{
-		ID: s.fickle(s.ID()), Name: &spec.Name, Type: new("Microsoft.Compute/virtualMachineScaleSets"), Location: &spec.Region, Tags: s.tags(),
+		ID: s.fickle(s.ID()), Name: &spec.Name, Type: new("Microsoft.Compute/virtualMachineScaleSets"), Location: &spec.Region, Tags: pointers(s.spec.Tags),
 		SKU:  &armcompute.SKU{Name: &spec.Size, Tier: new("Standard"), Capacity: new(int64(spec.Capacity))},
 		Etag: new(etag(s.etag)), Properties: properties,
 	}
@@ -104,6 +108,8 @@ func (s *Set) reference(ref Reference, exact string) *armcompute.ImageReference 
 	}
 	return rendered
 }
+
+var windows = &armcompute.WindowsConfiguration{ProvisionVMAgent: new(true), EnableAutomaticUpdates: new(true)}
 
 func (m Model) linux() *armcompute.LinuxConfiguration {
 	linux := &armcompute.LinuxConfiguration{DisablePasswordAuthentication: new(m.SSHKey != ""), ProvisionVMAgent: new(true)}
@@ -137,6 +143,10 @@ func (s *Set) network(m Model) []*armcompute.VirtualMachineScaleSetNetworkConfig
 
 func (v *vm) provisioning() string {
 	switch {
+	case len(v.queue) > 0 && v.queue[0].verb == "create":
+		return "Creating"
+	case len(v.queue) > 0 && v.queue[0].verb == "delete":
+		return "Deleting"
 	case len(v.queue) > 0:
 		return "Updating"
 	case v.failed:
@@ -169,6 +179,13 @@ func (v *vm) render(withView bool) armcompute.VirtualMachineScaleSetVM {
 		NetworkProfile:              &armcompute.NetworkProfile{NetworkInterfaces: []*armcompute.NetworkInterfaceReference{{ID: new(v.resourceID() + "/networkInterfaces/nic")}}},
 		NetworkProfileConfiguration: &armcompute.VirtualMachineScaleSetVMNetworkProfileConfiguration{NetworkInterfaceConfigurations: s.network(v.model)},
 	}
+	for lun := range int32(v.model.DataDisks) {
+		properties.StorageProfile.DataDisks = append(properties.StorageProfile.DataDisks, &armcompute.DataDisk{Lun: &lun, CreateOption: new(armcompute.DiskCreateOptionTypesEmpty)})
+	}
+	if v.model.Windows {
+		properties.OSProfile.LinuxConfiguration, properties.OSProfile.WindowsConfiguration = nil, windows
+		properties.StorageProfile.OSDisk.OSType = new(armcompute.OperatingSystemTypesWindows)
+	}
 	if v.protected {
 		properties.ProtectionPolicy = &armcompute.VirtualMachineScaleSetVMProtectionPolicy{ProtectFromScaleIn: new(true), ProtectFromScaleSetActions: new(true)}
 	}
@@ -181,9 +198,16 @@ func (v *vm) render(withView bool) armcompute.VirtualMachineScaleSetVM {
 				{Code: new("PowerState/" + v.power), Level: info, DisplayStatus: new("VM " + v.power)},
 			},
 		}
+		if slices.Contains(v.model.Extensions, HealthExtension) {
+			health := &armcompute.InstanceViewStatus{Code: new("HealthState/unhealthy")}
+			if v.serving() {
+				health.Code, health.Time = new("HealthState/healthy"), new(v.healthy)
+			}
+			properties.InstanceView.VMHealth = &armcompute.VirtualMachineHealthStatus{Status: health}
+		}
 	}
 	rendered := armcompute.VirtualMachineScaleSetVM{
-		ID: s.fickle(v.resourceID()), Name: new(s.spec.Name + "_" + v.id), InstanceID: &v.id, Location: new(s.spec.Region), Tags: s.tags(),
+		ID: s.fickle(v.resourceID()), Name: new(s.spec.Name + "_" + v.id), InstanceID: &v.id, Location: new(s.spec.Region), Tags: pointers(s.spec.Tags),
 		Type: new("Microsoft.Compute/virtualMachineScaleSets/virtualMachines"), Etag: new(etag(v.etag)),
 		SKU: &armcompute.SKU{Name: new(v.model.Size), Tier: new("Standard")}, Properties: properties,
 	}

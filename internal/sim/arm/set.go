@@ -25,6 +25,8 @@ type Model struct {
 	BackendPools []string
 	Ephemeral    bool
 	Spot         bool
+	Windows      bool
+	DataDisks    int
 }
 
 // Spec describes a scale set.
@@ -43,7 +45,19 @@ type Spec struct {
 	Flexible           bool
 	AutomaticOSUpgrade bool
 	AutomaticRepairs   bool
+	RepairsSuspended   bool
+	// Autoscaled sets are the ones that a scenario's autoscaler resizes.
+	Autoscaled    bool
+	Overprovision bool
+	// Quota, if not zero, is the most instances that the set may have.
+	Quota int
+	// Role is bastion, control-plane or empty. Plain machines run no kubelet, and neither does a bastion.
+	Role  string
+	Plain bool
 }
+
+// HealthExtension is the application health extension, as an item of Model.Extensions.
+const HealthExtension = "Microsoft.ManagedServices/ApplicationHealthLinux"
 
 // Set is a simulated scale set.
 type Set struct {
@@ -56,6 +70,7 @@ type Set struct {
 	writing         int
 	nextID          int
 	vms             []*vm
+	upgrade         *upgrade
 }
 
 // vm is one instance.
@@ -76,6 +91,14 @@ type vm struct {
 	flaw     Flaw
 	bootData string
 	disk     string
+	// written is new with every wipe, whatever the disk is called.
+	written string
+
+	// profile is the edit of the model that it has, and healthy since when its application has worked.
+	profile, healthy time.Time
+	address          string
+	extra, sick      bool
+	boots            int
 
 	power     string
 	failed    bool
@@ -92,7 +115,7 @@ func (c *Cloud) AddSet(spec Spec) *Set {
 	spec.ComputerNamePrefix, spec.Size = cmp.Or(spec.ComputerNamePrefix, spec.Name), cmp.Or(spec.Size, "Standard_D2s_v5")
 	s := &Set{spec: spec, cloud: c, etag: 1, created: time.Now(), edited: time.Now(), uniqueID: c.guid()}
 	c.sets[strings.ToLower(s.ID())] = s
-	s.scale()
+	s.scale(nil)
 	return s
 }
 
@@ -114,6 +137,7 @@ func (s *Set) Edit(edit func(*Spec)) {
 	s.cloud.mu.Lock()
 	defer s.cloud.mu.Unlock()
 	s.edit(edit)
+	s.scale(s.cloud.newOperation("resize"))
 	s.cloud.emit("Write", s.ID(), "virtualMachineScaleSets/write")
 }
 
@@ -134,7 +158,6 @@ func (s *Set) edit(edit func(*Spec)) {
 			v.outdated = true
 		}
 	}
-	s.scale()
 }
 
 func sameModel(a, b Model) bool {
@@ -143,28 +166,66 @@ func sameModel(a, b Model) bool {
 	return same && reflect.DeepEqual(a, b)
 }
 
-// scale makes or deletes instances to match the capacity.
-func (s *Set) scale() {
+// scale makes or deletes instances to match the capacity. Without an operation, new ones run at once.
+func (s *Set) scale(op *operation) []*vm {
 	for len(s.vms) > s.spec.Capacity {
-		s.vms[len(s.vms)-1].remove()
+		s.vms[len(s.vms)-1].remove() // the highest ID, without a drain
 	}
-	for len(s.vms) < s.spec.Capacity {
-		v := &vm{set: s, id: strconv.Itoa(s.nextID), vmID: s.cloud.guid(), created: time.Now(), etag: 1, model: s.spec.Model}
-		v.name = s.spec.ComputerNamePrefix + strings.ToUpper(fmt.Sprintf("%06s", strconv.FormatInt(int64(s.nextID), 36)))
-		if len(s.spec.Zones) > 0 {
-			v.zone = s.spec.Zones[s.nextID%len(s.spec.Zones)]
+	var made []*vm
+	for range s.spec.Capacity - len(s.vms) {
+		made = append(made, s.make())
+	}
+	if op == nil {
+		for _, v := range made {
+			v.powerOn()
 		}
-		s.nextID++
-		s.vms = append(s.vms, v)
-		version, _ := s.cloud.resolve(v.model.Image, s.spec.Region)
-		v.wipe(version, true)
-		v.powerOn()
+		return made
 	}
+	if s.spec.Overprovision && len(made) > 0 {
+		// The spare boots first, and is deleted once enough of the others have succeeded.
+		spare := s.make()
+		spare, made[0] = made[0], spare
+		spare.queue = []*operation{{verb: "create"}}
+		s.cloud.after(s.cloud.Times.Create/4, spare.powerOn)
+		s.cloud.after(s.cloud.Times.Create, spare.remove)
+	}
+	op.verb = "create"
+	s.cloud.enqueue(op, made)
+	return made
+}
+
+func (s *Set) make() *vm {
+	s.cloud.addresses++
+	v := &vm{
+		set: s, id: strconv.Itoa(s.nextID), vmID: s.cloud.guid(), created: time.Now(), etag: 1, model: s.spec.Model, profile: s.edited,
+		name:    s.spec.ComputerNamePrefix + strings.ToUpper(fmt.Sprintf("%06s", strconv.FormatInt(int64(s.nextID), 36))),
+		address: fmt.Sprintf("127.1.%d.%d", s.cloud.addresses/256, s.cloud.addresses%256),
+	}
+	if s.spec.Flexible {
+		v.id = fmt.Sprintf("%s_%08x", s.spec.Name, 0xba6c6a00+s.nextID)
+	}
+	// Azure fills the zone that has the fewest.
+	inZone := func(zone string) (n int) {
+		for _, other := range s.vms {
+			if other.zone == zone {
+				n++
+			}
+		}
+		return n
+	}
+	if len(s.spec.Zones) > 0 {
+		v.zone = slices.MinFunc(s.spec.Zones, func(a, b string) int { return inZone(a) - inZone(b) })
+	}
+	s.nextID++
+	s.vms = append(s.vms, v)
+	version, _ := s.cloud.resolve(v.model.Image, s.spec.Region)
+	v.wipe(version, true)
+	return v
 }
 
 func (s *Set) find(id string) *vm {
 	for _, v := range s.vms {
-		if v.id == id {
+		if strings.EqualFold(v.id, id) {
 			return v
 		}
 	}
@@ -176,6 +237,32 @@ func (s *Set) with(id string, do func(*vm)) {
 	s.cloud.mu.Lock()
 	defer s.cloud.mu.Unlock()
 	do(s.find(id))
+}
+
+// Sicken makes an instance's application fail, or work again.
+func (s *Set) Sicken(id string, sick bool) {
+	s.with(id, func(v *vm) {
+		v.sick = sick
+		v.report()
+	})
+}
+
+// Wreck leaves an instance Failed and without power.
+func (s *Set) Wreck(id string) {
+	s.with(id, func(v *vm) {
+		v.failed = true
+		v.powerOff("")
+	})
+}
+
+// Instances returns the IDs of the set's instances, oldest first.
+func (s *Set) Instances() (ids []string) {
+	s.with("", func(*vm) {
+		for _, v := range s.vms {
+			ids = append(ids, v.id)
+		}
+	})
+	return ids
 }
 
 // Do starts deallocate, update, reimage or start on an instance, as another client would.
@@ -194,16 +281,26 @@ func (s *Set) Delete(id string) {
 	s.with(id, func(v *vm) {
 		v.remove()
 		s.spec.Capacity--
+		s.etag++
 	})
 }
 
 func (v *vm) node() string { return strings.ToLower(v.name) }
 
-func (v *vm) resourceID() string { return v.set.ID() + "/virtualMachines/" + v.id }
+func (v *vm) resourceID() string {
+	if group, _, _ := strings.Cut(v.set.ID(), "/virtualMachineScaleSets/"); v.set.spec.Flexible {
+		return group + "/virtualMachines/" + v.id
+	}
+	return v.set.ID() + "/virtualMachines/" + v.id
+}
+
+func (v *vm) plain() bool { return v.set.spec.Plain || v.set.spec.Role == "bastion" }
+
+func (v *vm) serving() bool { return !v.healthy.IsZero() && !v.sick }
 
 func (v *vm) wipe(version Version, newName bool) {
 	v.image, v.flaw = Reference{v.model.Image.Source, version.Name}, version.Flaw
-	v.bootData = v.model.bootData()
+	v.bootData, v.written = v.model.bootData(), v.set.cloud.guid()
 	if newName {
 		v.disk = fmt.Sprintf("%s_%s_OsDisk_1_%s", v.set.spec.Name, v.id, strings.ReplaceAll(v.set.cloud.guid(), "-", ""))
 	}
@@ -220,15 +317,34 @@ func (v *vm) powerOn() {
 	// The cloud provider lower-cases the resource group, and Resource Manager does not.
 	group := v.set.spec.ResourceGroup
 	providerID := "azure://" + strings.Replace(v.resourceID(), "/"+group+"/", "/"+strings.ToLower(group)+"/", 1)
+	v.boots++
+	boot := v.boots
+	up := func() {
+		if v.boots == boot && v.power == "running" && v.flaw == "" {
+			v.healthy = time.Now()
+			v.report()
+		}
+	}
+	if len(v.queue) == 0 {
+		up()
+	} else {
+		v.set.cloud.after(25*time.Second, up)
+	}
+	defer v.report()
+	if v.plain() {
+		return
+	}
 	v.set.cloud.Guests.Boot(Boot{
+		Disk: v.written, BootData: v.bootData, Role: v.set.spec.Role,
 		Node: v.node(), ProviderID: providerID, Zone: v.zone, ID: v.set.cloud.guid(), Image: v.image.Version, Flaw: v.flaw,
 	})
-	v.report()
 }
 
 func (v *vm) powerOff(state string) {
-	v.power = state
-	v.set.cloud.Guests.Halt(v.node(), strings.HasPrefix(state, "dealloc"))
+	v.power, v.healthy = state, time.Time{}
+	if !v.plain() && v.boots > 0 {
+		v.set.cloud.Guests.Halt(v.node(), strings.HasPrefix(state, "dealloc"))
+	}
 	v.report()
 }
 
@@ -238,7 +354,9 @@ func (v *vm) remove() {
 	}
 	v.gone, v.queue = true, nil
 	v.set.vms = slices.DeleteFunc(v.set.vms, func(other *vm) bool { return other == v })
-	v.set.cloud.Guests.Remove(v.node())
+	if !v.plain() && v.boots > 0 {
+		v.set.cloud.Guests.Remove(v.node())
+	}
 	v.report()
 }
 
@@ -246,6 +364,7 @@ func (v *vm) report() {
 	v.set.cloud.Ledger.Change(ledger.Machine{
 		Set: v.set.spec.Name, Instance: v.id, Node: v.node(), Guest: guest(v.image, v.model.Size, v.bootData),
 		Running: v.power == "running", Busy: len(v.queue) > 0, Broken: v.flaw != "", Gone: v.gone,
+		Role: v.set.spec.Role, Plain: v.plain(), Serving: v.serving(), Extra: v.extra, Failed: v.failed,
 	})
 }
 

@@ -42,12 +42,19 @@ func (c *Memory) Handler() http.Handler {
 	mux.HandleFunc("GET /apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/{name}", func(w http.ResponseWriter, r *http.Request) {
 		replyObject(w, r, "leases", c.leases[r.PathValue("name")])
 	})
+	mux.HandleFunc("GET /api/v1/namespaces/kube-public/configmaps/{name}", c.clusterInfo)
+	mux.HandleFunc("DELETE /api/v1/nodes/{name}", c.serveDeleteNode)
+	mux.HandleFunc("DELETE /api/v1/namespaces/kube-system/secrets/{name}", c.serveDeleteSecret)
 	mux.HandleFunc("PATCH /api/v1/nodes/{name}", c.patchNode)
 	mux.HandleFunc("POST /api/v1/namespaces/"+Namespace+"/pods/{name}/eviction", c.evict)
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
+		if !c.hasQuorum() {
+			http.Error(w, "no healthy upstream", http.StatusServiceUnavailable)
+			return
+		}
 		if c.token != "" && r.Header.Get("Authorization") != "Bearer "+c.token {
 			refuse(w, apierrors.NewUnauthorized("Unauthorized"))
 			return

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -24,8 +25,9 @@ type Options struct {
 	// ProviderID, if set, replaces the one that Azure's cloud provider would give.
 	ProviderID func(arm.Boot) string
 	// Labels are on every node.
-	Labels         map[string]string
-	KubeletVersion string
+	Labels map[string]string
+	// Distribution is kubeadm, kops, k3s, rke2, or empty for one that takes any machine back.
+	Distribution string
 	// Skew is how far the machines' clocks are ahead.
 	Skew time.Duration
 }
@@ -57,7 +59,10 @@ type machine struct {
 	frozen      bool
 	// announced is the boot that the kubelet has reported, and beat its last heartbeat.
 	announced string
-	beat      time.Time
+	// joined is the disk that has credentials for the cluster, and turnedAway is true if it gave up asking.
+	joined     string
+	turnedAway bool
+	beat       time.Time
 }
 
 func newMachines(options Options) machines {
@@ -75,7 +80,7 @@ func (ms *machines) Boot(boot arm.Boot) {
 	defer ms.mu.Unlock()
 	m := &machine{Boot: boot, upAt: time.Now().Add(ms.scaled(bootTime))}
 	if old := ms.all[boot.Node]; old != nil {
-		m.silenced = old.silenced
+		m.silenced, m.joined = old.silenced, old.joined
 	}
 	if ms.warm {
 		m.upAt = time.Now().Add(-time.Hour)
@@ -110,7 +115,7 @@ func (ms *machines) sorted() []*machine {
 
 // alive reports whether the machine's kubelet is at work.
 func (m *machine) alive() bool {
-	return m != nil && !m.upAt.IsZero() && !time.Now().Before(m.upAt) && m.Flaw != arm.NeverJoins && !m.silenced
+	return m != nil && !m.upAt.IsZero() && !time.Now().Before(m.upAt) && m.Flaw != arm.NeverJoins && !m.silenced && !m.turnedAway
 }
 
 // register returns the Node that a kubelet makes when it finds none.
@@ -120,6 +125,16 @@ func (ms *machines) register(m *machine) *corev1.Node {
 		Spec:       corev1.NodeSpec{ProviderID: m.ProviderID},
 	}
 	maps.Copy(node.Labels, ms.Labels)
+	node.Labels[ImageLabel] = m.Image
+	if m.Zone != "" {
+		node.Labels[corev1.LabelTopologyZone] = arm.Region + "-" + m.Zone
+	}
+	if m.Role == "control-plane" {
+		node.Labels["node-role.kubernetes.io/control-plane"] = ""
+	}
+	if ms.Distribution == "kops" {
+		node.Labels["kops.k8s.io/instancegroup"] = strings.TrimRight(m.Node, "0123456789")
+	}
 	if ms.ProviderID != nil {
 		node.Spec.ProviderID = ms.ProviderID(m.Boot)
 	}
@@ -134,7 +149,7 @@ func (ms *machines) status(m *machine) corev1.NodeStatus {
 	now := metav1.NewTime(time.Now().Add(ms.Skew))
 	return corev1.NodeStatus{
 		Capacity: size, Allocatable: size,
-		NodeInfo:   corev1.NodeSystemInfo{BootID: m.ID, OSImage: m.Image, KubeletVersion: cmp.Or(ms.KubeletVersion, "v1.34.3")},
+		NodeInfo:   corev1.NodeSystemInfo{BootID: m.ID, OSImage: m.Image, KubeletVersion: "v1.34.3" + map[string]string{"k3s": "+k3s1", "rke2": "+rke2r1"}[ms.Distribution]},
 		Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastHeartbeatTime: now, LastTransitionTime: now}},
 	}
 }
@@ -148,7 +163,7 @@ func (ms *machines) lease(m *machine) *coordinationv1.Lease {
 
 // wantsReady reports whether a live kubelet would call the pod ready by now.
 func (ms *machines) wantsReady(m *machine, pod *corev1.Pod, bound time.Time) bool {
-	broken := m.Flaw == arm.BreaksDaemons && ownerKind(pod) == "DaemonSet" || pod.Labels[crashLoopLabel] != ""
+	broken := m.Flaw == arm.BreaksDaemons && ownerKind(pod) == "DaemonSet" || m.Flaw == arm.BreaksDNS && pod.Spec.PriorityClassName != "" || pod.Labels[crashLoopLabel] != ""
 	return !broken && time.Since(bound) >= ms.scaled(podStartTime)
 }
 
@@ -157,6 +172,9 @@ func (ms *machines) stopped(pod *corev1.Pod) bool {
 	grace := time.Duration(*cmp.Or(pod.DeletionGracePeriodSeconds, new(int64(0)))) * time.Second
 	return time.Since(pod.DeletionTimestamp.Add(-grace)) >= ms.scaled(podStopTime)
 }
+
+// ImageLabel is one with which a kubelet describes its machine.
+const ImageLabel = "example.com/image"
 
 // crashLoopLabel keeps a pod from ever being ready.
 const crashLoopLabel = "simulator/crash-loop"

@@ -35,6 +35,10 @@ type Memory struct {
 	// since holds when a pod was bound, or when an attachment was last in use.
 	since map[types.UID]time.Time
 
+	// passwords holds the disk whose password k3s remembers for each node.
+	passwords  map[string]string
+	joinTokens []string
+
 	token     string
 	webhook   func(pod string, dryRun bool) string
 	evictions []string
@@ -42,7 +46,7 @@ type Memory struct {
 
 // NewMemory returns an empty cluster.
 func NewMemory(options Options) *Memory {
-	return &Memory{machines: newMachines(options), leases: map[string]*coordinationv1.Lease{}, since: map[types.UID]time.Time{}}
+	return &Memory{machines: newMachines(options), leases: map[string]*coordinationv1.Lease{}, since: map[types.UID]time.Time{}, passwords: map[string]string{}}
 }
 
 // Run keeps the controllers going until the context ends.
@@ -107,7 +111,7 @@ func (c *Memory) tick() {
 func (c *Memory) tendNode(m *machine) {
 	node := c.node(m.Node)
 	switch {
-	case m.alive() && (node != nil || m.announced != m.ID): // a kubelet registers only when it starts
+	case m.alive() && c.admitted(m, node) && (node != nil || m.announced != m.ID): // a kubelet registers only when it starts
 		if node == nil {
 			node = c.register(m)
 			c.create(node)
@@ -127,7 +131,7 @@ func (c *Memory) tendNode(m *machine) {
 			node.Status.Conditions[0].Status = corev1.ConditionUnknown
 			c.touch(node)
 		}
-	case m.removed:
+	case m.removed && c.ProviderID == nil: // which takes a cloud controller
 		c.deleteNode(m.Node)
 	case m.deallocated && !outOfService(node):
 		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: corev1.TaintNodeOutOfService, Effect: corev1.TaintEffectNoExecute})

@@ -75,7 +75,7 @@ func (k *Kubelets) tendNode(ctx context.Context, m *machine, node *corev1.Node) 
 	case !m.alive(), node == nil && m.announced == m.ID: // a kubelet registers only when it starts
 		return nil
 	case node == nil:
-		if node, err = nodes.Create(ctx, k.register(m), metav1.CreateOptions{}); err != nil {
+		if node, err = nodes.Create(ctx, k.register(m), metav1.CreateOptions{FieldManager: "kubelet"}); err != nil {
 			return err
 		}
 	}

@@ -20,11 +20,12 @@ func (ms *machines) truth(nodes []*corev1.Node, pods []*corev1.Pod, attachments 
 	for i, node := range nodes {
 		_, excluded := node.Labels[corev1.LabelNodeExcludeBalancers]
 		found[i] = ledger.Node{
-			Name: node.Name, UID: string(node.UID), Ready: nodeReady(node), Alive: ms.all[node.Name].alive(), Cordoned: node.Spec.Unschedulable, Excluded: excluded,
+			Name: node.Name, UID: string(node.UID), Ready: nodeReady(node), Alive: ms.all[node.Name].alive() && ms.all[node.Name].announced == ms.all[node.Name].ID, Cordoned: node.Spec.Unschedulable, Excluded: excluded,
 		}
 		for key := range node.Annotations {
 			found[i].Marked = found[i].Marked || strings.HasPrefix(key, "scaleroll")
 		}
+		found[i].Tainted = slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return strings.HasPrefix(t.Key, "scaleroll") })
 		index[node.Name] = &found[i]
 	}
 

@@ -9,6 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"scaleroll/internal/sim/arm"
 )
 
 // Namespace holds every workload of a Memory.
@@ -31,6 +34,9 @@ type Workload struct {
 	Local     bool
 	EmptyDir  bool
 	CrashLoop bool
+	// Critical makes its pods system-cluster-critical. Zone, if set, is the only one where they and their disks can be.
+	Critical bool
+	Zone     string
 
 	made int
 }
@@ -101,36 +107,41 @@ func (c *Memory) addPod(w *Workload, name string) *corev1.Pod {
 	w.made++
 	pod := &corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodPending}, ObjectMeta: metav1.ObjectMeta{
 		Namespace: Namespace, Name: name, Labels: map[string]string{"app": w.Name},
-		OwnerReferences: []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: w.Kind, Name: w.Name, Controller: new(true)}},
+		OwnerReferences: []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: w.Kind, Name: w.Name, UID: types.UID(w.Name), Controller: new(true)}},
 	}}
 	if w.CrashLoop {
 		pod.Labels[crashLoopLabel] = "true"
+	}
+	if w.Critical {
+		pod.Spec.PriorityClassName = "system-cluster-critical"
 	}
 	if w.EmptyDir {
 		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: "scratch", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
 	}
 	for i := range w.Disks {
+		var zonal *corev1.VolumeNodeAffinity
+		if w.Zone != "" {
+			zonal = requires(corev1.LabelTopologyZone, arm.Region+"-"+w.Zone)
+		}
 		c.mount(pod, fmt.Sprintf("disk%d-%s", i, name), corev1.PersistentVolumeSpec{
+			NodeAffinity:           zonal,
 			PersistentVolumeSource: corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: "disk.csi.azure.com"}},
 		})
 	}
 	if w.Local {
-		c.mount(pod, "data-"+name, LocalVolume(w.Node))
+		c.mount(pod, "data-"+name, corev1.PersistentVolumeSpec{
+			PersistentVolumeSource: corev1.PersistentVolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/var/lib/local-path"}},
+			NodeAffinity:           requires(corev1.LabelHostname, w.Node),
+		})
 	}
 	c.create(pod)
 	c.pods = append(c.pods, pod)
 	return pod
 }
 
-// LocalVolume returns a volume as the local-path provisioner makes them.
-func LocalVolume(node string) corev1.PersistentVolumeSpec {
-	onNode := corev1.NodeSelectorRequirement{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{node}}
-	return corev1.PersistentVolumeSpec{
-		PersistentVolumeSource: corev1.PersistentVolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/var/lib/local-path"}},
-		NodeAffinity: &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{
-			NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{onNode}}},
-		}},
-	}
+func requires(label, value string) *corev1.VolumeNodeAffinity {
+	match := corev1.NodeSelectorRequirement{Key: label, Operator: corev1.NodeSelectorOpIn, Values: []string{value}}
+	return &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{match}}}}}
 }
 
 func (c *Memory) mount(pod *corev1.Pod, claim string, spec corev1.PersistentVolumeSpec) {
@@ -178,13 +189,22 @@ func (c *Memory) tendPod(pod *corev1.Pod) bool {
 func (c *Memory) schedule(w *Workload) (best string) {
 	fewest := 0
 	for _, node := range c.nodes {
-		if node.Spec.Unschedulable || !nodeReady(node) || c.all[node.Name] == nil || w.Local && node.Name != w.Node {
+		tainted := func(effect corev1.TaintEffect) bool {
+			return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Effect == effect })
+		}
+		m := c.all[node.Name]
+		if node.Spec.Unschedulable || !nodeReady(node) || m == nil || m.Role != "" || tainted(corev1.TaintEffectNoSchedule) ||
+			w.Local && node.Name != w.Node || w.Zone != "" && m.Zone != w.Zone {
 			continue
 		}
 		if node.Name == w.Node {
 			return node.Name
 		}
-		if n := c.count(w, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == node.Name }); best == "" || n < fewest {
+		n := c.count(w, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == node.Name })
+		if tainted(corev1.TaintEffectPreferNoSchedule) {
+			n += len(c.pods)
+		}
+		if best == "" || n < fewest {
 			best, fewest = node.Name, n
 		}
 	}

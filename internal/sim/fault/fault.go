@@ -12,10 +12,11 @@ import (
 
 // The services that a handler calls.
 const (
-	Azure      = "azure"
-	Kubernetes = "kubernetes"
-	Table      = "table"
-	Queue      = "queue"
+	Azure       = "azure"
+	Kubernetes  = "kubernetes"
+	Application = "application"
+	Table       = "table"
+	Queue       = "queue"
 )
 
 // Call is one request from a handler.

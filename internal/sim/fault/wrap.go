@@ -20,7 +20,7 @@ type Server struct {
 	http.Handler
 }
 
-// Transport returns the process's network. It has the servers, by host, and reaches nothing else.
+// Transport returns the process's network. It has the servers, by host:port or :port, and reaches nothing else.
 func (p *Process) Transport(servers map[string]Server) http.RoundTripper {
 	return transport{p, servers}
 }
@@ -32,6 +32,9 @@ type transport struct {
 
 func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	server, ok := t.servers[r.URL.Host]
+	if !ok {
+		server, ok = t.servers[":"+r.URL.Port()]
+	}
 	if !ok {
 		return nil, fmt.Errorf("the simulated network has no host %s", r.URL.Host)
 	}

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -15,11 +16,14 @@ func (l *Ledger) Change(m Machine) {
 		l.machines[m.Node] = &account{reimages: map[Guest]int{}}
 	}
 	l.machines[m.Node].Machine = m
+	if m.Plain && m.Serving && !m.Busy && l.machines[m.Node].started {
+		l.machines[m.Node].disrupted, l.machines[m.Node].started = false, false
+	}
 
 	// 7: a bad target costs one instance.
 	var hurt []string
 	for _, a := range l.machines {
-		if a.wiped && a.Broken && !a.Gone && a.Set == m.Set && a.Guest == m.Guest {
+		if (a.wiped || a.Extra) && a.Broken && !a.Gone && a.Set == m.Set && a.Guest == m.Guest {
 			hurt = append(hurt, a.String())
 		}
 	}
@@ -43,10 +47,14 @@ func (l *Ledger) Call(verb, node string, wanted Guest) {
 	if l.rules.Records != nil && !intended(records, a.Machine, verb) {
 		l.violate(3, "%s of %s was not stored before it was sent", verb, a)
 	}
-	if verb == "start" {
+	if a.started = verb == "start"; a.started {
 		return
 	}
 	l.checkDrained(verb, a)
+	l.checkPeers(verb, a)
+	if verb == "delete" && (a.proving() || a.Failed) {
+		a.disrupted = true
+	}
 
 	// 6: no needless wipe.
 	needless := !a.disrupted && a.Guest == wanted || verb == "reimage" && a.reimages[wanted] > 0
@@ -73,7 +81,7 @@ func (l *Ledger) Failed(node string) {
 func (l *Ledger) checkDrained(verb string, a *account) {
 	node, registered := l.nodes[a.Node]
 	switch {
-	case !registered && a.disrupted:
+	case a.Plain, !registered && (a.disrupted || verb == "delete" && (a.proving() || a.Failed)):
 	case !registered:
 		l.violate(1, "%s of %s, which has no node to drain", verb, a)
 	case !node.Cordoned || !node.Marked || !node.Excluded:
@@ -82,6 +90,31 @@ func (l *Ledger) checkDrained(verb string, a *account) {
 		l.violate(1, "%s of %s, which still runs %s", verb, a, strings.Join(node.Pods, ", "))
 	case len(node.Disks) > 0:
 		l.violate(1, "%s of %s, which still has the disks %s", verb, a, strings.Join(node.Disks, ", "))
+	}
+}
+
+// checkPeers is invariant 2 for the machines that no cordon announces, and for the control plane.
+func (l *Ledger) checkPeers(verb string, a *account) {
+	var out []string
+	for name, other := range l.machines {
+		peer := other.Role == a.Role && (a.Role != "bastion" || other.Set == a.Set) && other != a && !other.Gone
+		down := other.Plain && !other.Serving || !other.Plain && (!l.nodes[name].Alive || l.nodes[name].Marked)
+		if peer && down && (a.Role == "control-plane" || a.Plain && (other.wiped || other.Running) && !other.Extra) {
+			out = append(out, other.String())
+		}
+	}
+	if slices.Sort(out); !a.disrupted && len(out) > 0 && (a.Role != "" || len(out) >= l.rules.MaxUnavailable) {
+		l.violate(2, "%s of %s while %s is down", verb, a, strings.Join(out, " and "))
+	}
+}
+
+// Resized enters a write of a set's capacity by scaleroll.
+func (l *Ledger) Resized(set string, from, to int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.calls = append(l.calls, Call{At: time.Now(), Verb: "raise", Machine: fmt.Sprintf("%s+%d", set, to-from)})
+	if to <= from {
+		l.violate(1, "the capacity of %s was written from %d to %d, and may only rise", set, from, to)
 	}
 }
 
@@ -126,7 +159,7 @@ func (l *Ledger) Observe(nodes []Node) {
 		was, a := before[node.Name], l.machines[node.Name]
 		switch {
 		case a == nil:
-		case node.Marked && node.Cordoned && !was.Cordoned && was.Ready && !a.disrupted:
+		case node.Marked && node.Cordoned && !was.Cordoned && was.Ready && !a.disrupted && !a.proving():
 			// 2: within budget.
 			if out := l.outOfService(); len(out) > l.rules.MaxUnavailable {
 				l.violate(2, "%s was cordoned, and %s are out of service", node.Name, strings.Join(out, ", "))
@@ -136,17 +169,20 @@ func (l *Ledger) Observe(nodes []Node) {
 			if a.disrupted && !a.Gone && (!node.Alive || !node.Ready || a.Busy) {
 				l.violate(5, "%s was put back without a live kubelet", node.Name)
 			}
-			a.disrupted = false
+			a.disrupted, a.served = false, true
 		}
 	}
 }
+
+// proving reports whether a machine is one that scaleroll added and has not yet left to the cluster.
+func (a *account) proving() bool { return a.Extra && !a.served }
 
 func (l *Ledger) outOfService() []string {
 	var out []string
 	for name, a := range l.machines {
 		node, registered := l.nodes[name]
 		stoppedByOthers := !a.Running && !a.Busy && !node.Marked
-		if !a.Gone && !stoppedByOthers && (registered && (node.Cordoned || !node.Ready || a.Busy) || a.disrupted) {
+		if !a.Gone && !stoppedByOthers && !a.proving() && !a.Plain && (registered && (node.Cordoned || !node.Ready || a.Busy) || a.disrupted) {
 			out = append(out, name)
 		}
 	}

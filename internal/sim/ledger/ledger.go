@@ -23,6 +23,11 @@ type Machine struct {
 	// Broken is true if its guest cannot join the cluster.
 	Broken bool
 	Gone   bool
+	// Role is bastion, control-plane or empty. Plain is true if it has no node by design, and Serving if it works.
+	Role           string
+	Plain, Serving bool
+	// Extra is true if scaleroll's write made it. Failed is true if Azure could not.
+	Extra, Failed bool
 }
 
 func (m Machine) String() string { return m.Set + "/" + m.Instance }
@@ -34,8 +39,8 @@ type Node struct {
 	Ready, Alive bool
 	Cordoned     bool
 	Excluded     bool
-	// Marked is true if any of its annotations is scaleroll's.
-	Marked bool
+	// Marked is true if any of its annotations is scaleroll's, and Tainted if one of its taints is.
+	Marked, Tainted bool
 	// Pods and Disks are those that a drain has to remove.
 	Pods, Disks []string
 }
@@ -50,6 +55,8 @@ type Call struct {
 // Rules are the promises to hold scaleroll to.
 type Rules struct {
 	MaxUnavailable int
+	// Waived lists the invariants that the policy gives up.
+	Waived []int
 	// Look returns the cluster's nodes as they are now.
 	Look func() []Node
 	// Records returns the JSON of the stored cluster records. If nil, intents are not checked.
@@ -78,6 +85,8 @@ type account struct {
 	excused  int
 	// wiped is true once scaleroll has disrupted the machine at all.
 	wiped bool
+	// started is true if its last call was a start, and served once scaleroll has released its node.
+	started, served bool
 }
 
 // New returns an empty ledger.
@@ -93,7 +102,7 @@ func (l *Ledger) Violate(invariant int, format string, args ...any) {
 }
 
 func (l *Ledger) violate(invariant int, format string, args ...any) {
-	if text := fmt.Sprintf("invariant %d: ", invariant) + fmt.Sprintf(format, args...); !slices.Contains(l.violations, text) {
+	if text := fmt.Sprintf("invariant %d: ", invariant) + fmt.Sprintf(format, args...); !slices.Contains(l.violations, text) && !slices.Contains(l.rules.Waived, invariant) {
 		l.violations = append(l.violations, text)
 	}
 }
@@ -140,14 +149,20 @@ func (l *Ledger) Machines() []Machine {
 	return machines
 }
 
-// Leftovers names the nodes that scaleroll still holds. After a rollout there are none (invariant 8).
+// Leftovers names the nodes that are out of service, or that scaleroll holds. After a rollout there are none (invariant 8).
 func (l *Ledger) Leftovers() []string {
-	var left []string
+	return l.nodesThat(func(node Node) bool { return node.Marked || node.Cordoned || node.Excluded })
+}
+
+// Tainted names the nodes that have a taint of scaleroll's. After a rollout there are none either.
+func (l *Ledger) Tainted() []string { return l.nodesThat(func(node Node) bool { return node.Tainted }) }
+
+func (l *Ledger) nodesThat(match func(Node) bool) (names []string) {
 	for _, node := range l.rules.Look() {
-		if node.Marked || node.Cordoned || node.Excluded {
-			left = append(left, node.Name)
+		if match(node) {
+			names = append(names, node.Name)
 		}
 	}
-	slices.Sort(left)
-	return left
+	slices.Sort(names)
+	return names
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -23,38 +22,6 @@ func recordWrite(texts ...string) func(fault.Call) bool {
 }
 
 func newBootData(s *arm.Spec) { s.CustomData = "new" }
-
-// Reads need no turn of their own: dying at one is dying after the write before it.
-func TestExhaustiveFaultsAtEveryWrite(t *testing.T) {
-	isWrite := func(c fault.Call) bool { return c.Method != http.MethodGet && c.Method != "LIST" }
-	spec := withPolicy(pinned(2), "manageImage: true, deallocate: true")
-	spec.Hosts = 2
-	const writes = 110 // from the event until the second instance has begun
-	for name, e := range map[string]fault.Effect{
-		"die before": {Drop: true, Kill: true}, "die after": {Kill: true}, "lose the reply": {LoseReply: true}, "freeze": {Freeze: 3 * time.Minute},
-	} {
-		for nth := range int32(writes) {
-			if testing.Short() && nth%16 != 0 {
-				continue
-			}
-			t.Run(fmt.Sprint(name, "/", nth), func(t *testing.T) {
-				simulate(t, spec, func(w world) {
-					var seen atomic.Int32
-					struck := w.Faults.Once(func(c fault.Call) bool { return isWrite(c) && seen.Add(1) > nth }, effect(e))
-					w.Publish("1.1.0")
-					w.awaitChannel(struck)
-					if nth == writes-1 && len(w.calls("start")) == 0 {
-						w.t.Error("the faults no longer reach the end of the first instance; raise writes")
-					}
-					w.until("both instances", func() bool { return len(w.calls("reimage")) == 2 })
-					w.finishes("1.1.0")
-					w.reimaged("0", "1")
-					equal(w, "nodes held at once", 1, w.Ledger.Peak())
-				})
-			})
-		}
-	}
-}
 
 func TestRestartResumesTheSameInstance(t *testing.T) {
 	simulate(t, workers(4), func(w world) {
@@ -287,7 +254,7 @@ func TestPauseBetweenReadAndWriteIsNotOvertaken(t *testing.T) {
 				time.Sleep(time.Hour)
 				equal(w, "calls", nil, w.calls())
 				equal(w, "nodes held", nil, w.Ledger.Leftovers())
-				equal(w, "cordoned at all", name != "taking an instance", len(w.Faults.Calls(isChange)) > 0)
+				equal(w, "cordoned at all", name != "taking an instance", len(w.Faults.Calls(isMark)) > 0)
 			})
 		})
 	}

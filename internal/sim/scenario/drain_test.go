@@ -62,7 +62,7 @@ func TestUpdateWaitsForEveryDiskToDetach(t *testing.T) {
 
 func TestDiskThatNeverDetachesHaltsAndIsNamed(t *testing.T) {
 	db := cluster.Workload{Name: "db", Kind: "StatefulSet", Node: node(0), Disks: 2, Detach: 1000 * time.Hour}
-	simulate(t, withWorkload(workers(2), db), func(w world) {
+	simulate(t, withPolicy(withWorkload(workers(2), db), "onDrainTimeout: halt"), func(w world) {
 		w.Publish("1.1.0")
 		s := w.await(status.Halted, status.DrainTimeout, "1 disk still attached", "shop/disk1-db-0", "15m")
 		equal(w, "step", "Draining", s.Failure.Step)
@@ -86,7 +86,7 @@ func TestLoadBalancerGetsItsTimeHoweverShortTheDrain(t *testing.T) {
 		w.finishes("1.1.0")
 		exclusions, updates := w.Faults.Calls(nodePatch(`load-balancers":"true"`)), w.Ledger.Calls("update")
 		equal(w, "exclusions", 3, len(exclusions))
-		equal(w, "the first change", exclusions[0], w.Faults.Calls(isChange)[0])
+		equal(w, "the first change", exclusions[0], w.Faults.Calls(isMark)[0])
 		for i, exclusion := range exclusions {
 			if gap := updates[i].At.Sub(exclusion.At); gap < 20*time.Second || gap > 22*time.Second {
 				w.t.Errorf("update %d came %v after the exclusion", i, gap)
@@ -135,7 +135,7 @@ func TestBlockedInstanceGoesLastAndIsNeverCordoned(t *testing.T) {
 		"webhook":  {workload: cluster.Workload{Name: "cart", Node: node(0)}, webhook: "not tonight", mention: "not tonight"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			simulate(t, withPolicy(withWorkload(workers(3), c.workload), c.policy), func(w world) {
+			simulate(t, withPolicy(withWorkload(workers(3), c.workload), "onDrainTimeout: halt, "+c.policy), func(w world) {
 				w.Kube.SetWebhook(func(pod string, _ bool) string { return map[bool]string{true: c.webhook}[pod == "cart-0"] })
 				w.Publish("1.1.0")
 				w.await(status.Halted, status.DrainTimeout, "workers/0", "shop/cart", c.mention)

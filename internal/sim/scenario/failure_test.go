@@ -82,7 +82,7 @@ func TestDaemonSetThatWasBrokenBeforeIsNotHeldAgainstTheImage(t *testing.T) {
 }
 
 func TestFailedOperationHaltsWithStepCodeAndRequestID(t *testing.T) {
-	for verb, step := range map[string]string{"write": "Pinning", "deallocate": "Deallocating", "update": "Updating", "reimage": "Reimaging", "start": "Starting"} {
+	for verb, step := range map[string]string{"write": "pin", "deallocate": "Deallocating", "update": "Updating", "reimage": "Reimaging", "start": "Starting"} {
 		t.Run(verb, func(t *testing.T) {
 			simulate(t, withPolicy(pinned(2), "manageImage: true, deallocate: true"), func(w world) {
 				w.Cloud.Spoil(verb, arm.Mishap{Code: "InternalExecutionError"})
@@ -261,8 +261,6 @@ func TestRefusedSetIsNeverWritten(t *testing.T) {
 		"Cluster API":    {arm.Spec{Tags: map[string]string{"sigs.k8s.io_cluster-api-provider-azure_cluster_a": "owned"}}, status.OwnedByAnotherService, []string{"Cluster API"}},
 		"DevOps":         {arm.Spec{Tags: map[string]string{"__AzureDevOpsElasticPool": "a"}}, status.OwnedByAnotherService, []string{"Azure DevOps"}},
 		"Service Fabric": {arm.Spec{Model: arm.Model{Extensions: []string{"Microsoft.Azure.ServiceFabric/Node"}}}, status.OwnedByAnotherService, []string{"Service Fabric"}},
-		"Flexible":       {arm.Spec{Flexible: true}, status.NotSupported, []string{"Flexible"}},
-		"OS upgrade":     {arm.Spec{AutomaticOSUpgrade: true}, status.NotSupported, []string{"automatic OS upgrade"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			spec := withPolicy(workers(2), "manageImage: true")

@@ -24,13 +24,17 @@ import (
 	"scaleroll/internal/store"
 )
 
-var showLog = flag.Bool("log", false, "print the app's log, which a failing test does anyway")
+var (
+	showLog = flag.Bool("log", false, "print the app's log, which a failing test does anyway")
+	stride  = flag.Int("stride", 7, "take every so-manyth of the exhaustive faults; 1 takes all")
+)
 
 // world is a scenario.World on the injected clock, with a test's conveniences.
 type world struct {
 	*scenario.World
-	t   *testing.T
-	log *lockedBuffer
+	t    *testing.T
+	spec scenario.Spec
+	log  *lockedBuffer
 }
 
 type lockedBuffer struct {
@@ -88,8 +92,13 @@ func simulate(t *testing.T, spec scenario.Spec, story func(world)) {
 func simulateFrom(t *testing.T, spec scenario.Spec, prepare, story func(world)) {
 	t.Helper()
 	t.Parallel()
+	play(t, spec, prepare, story)
+}
+
+func play(t *testing.T, spec scenario.Spec, prepare, story func(world)) {
+	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		w := world{t: t, log: &lockedBuffer{}}
+		w := world{t: t, spec: spec, log: &lockedBuffer{}}
 		spec.Log = w.log
 		w.World = scenario.New(spec)
 		w.Deaf.Store(true)
@@ -231,6 +240,7 @@ func (w world) finishes(version string) {
 		}
 	}
 	equal(w, "nodes still held", nil, w.Ledger.Leftovers())
+	equal(w, "nodes still tainted", nil, w.Ledger.Tainted())
 }
 
 // calls returns "verb instance" for each of scaleroll's calls with those verbs.
@@ -264,12 +274,17 @@ func isChange(c fault.Call) bool {
 	return (c.Service == fault.Azure || c.Service == fault.Kubernetes) && c.Method != http.MethodGet && !strings.Contains(c.Path, "dryRun")
 }
 
+// isMark leaves out the soft taint, which takes no node out of service.
+func isMark(c fault.Call) bool {
+	return isChange(c) && (!strings.Contains(c.Body, `"taints"`) || strings.Contains(c.Body, "scaleroll/marks"))
+}
+
 func azurePost(text string) func(fault.Call) bool {
 	return func(c fault.Call) bool { return c.Is(fault.Azure, http.MethodPost, text) }
 }
 
 func nodePatch(text string) func(fault.Call) bool {
-	return func(c fault.Call) bool { return isChange(c) && c.Is(fault.Kubernetes, http.MethodPatch, text) }
+	return func(c fault.Call) bool { return isMark(c) && c.Is(fault.Kubernetes, http.MethodPatch, text) }
 }
 
 // The bodies of the patches that cordon and uncordon.
@@ -309,6 +324,11 @@ func planned(rolls []status.PlannedRoll) (instances []string) {
 	return instances
 }
 
+// reconfigure gives the cluster another policy, and the mode auto.
 func (w world) reconfigure(policy string) {
-	w.Configure("SCALEROLL_CONFIG", "clusters:\n"+scenario.ClusterConfig(scenario.Cluster, "auto", scenario.Kubernetes, policy, "workers"))
+	w.spec.Mode, w.spec.Policy = "auto", policy
+	if w.spec.Sets == nil {
+		w.spec.Sets = workers(0).Sets
+	}
+	w.Configure("SCALEROLL_CONFIG", w.spec.Config())
 }

@@ -77,7 +77,7 @@ func Serve(ctx context.Context, spec Spec, functionsHost string, report func(err
 	})
 	s.Settings = AzureSettings(azure.URL, spec.Speedup)
 	s.Settings["KUBECONFIG_PROD"] = Kubeconfig(apiServer.URL, KubeToken)
-	s.Settings["SCALEROLL_CONFIG"] = spec.config()
+	s.Settings["SCALEROLL_CONFIG"] = spec.Config()
 	return s
 }
 

@@ -8,7 +8,9 @@ import (
 	"log/slog"
 	"maps"
 	"net/http"
+	"regexp"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -33,6 +35,12 @@ type Spec struct {
 	Mode, Policy string
 	// MaxUnavailable is what the ledger allows. It defaults to 1.
 	MaxUnavailable int
+	// Waived lists the invariants that the policy gives up.
+	Waived []int
+	// Enrol, if set, stands in the configuration in place of the list of Sets.
+	Enrol string
+	// Disks returns the managed disks for the sets.
+	Disks func([]*arm.Set) []arm.Disk
 
 	Switches arm.Switches
 	PageSize int
@@ -44,12 +52,20 @@ type Spec struct {
 	Log     io.Writer
 }
 
-func (s Spec) config() string {
-	var names []string
+// Config returns the configuration of the world's one cluster.
+func (s Spec) Config() string {
+	var sets []string
 	for _, set := range s.Sets {
-		names = append(names, set.Name)
+		sets = append(sets, set.Name+", role: "+cmp.Or(set.Role, "node"))
 	}
-	return "clusters:\n" + ClusterConfig(Cluster, cmp.Or(s.Mode, "auto"), Kubernetes, s.Policy, names...)
+	config := "clusters:\n" + ClusterConfig(Cluster, cmp.Or(s.Mode, "auto"), Kubernetes, s.Policy, sets...)
+	if len(s.Sets) > 0 && s.Sets[0].Plain {
+		config = strings.Replace(config, "{"+Kubernetes+"}", "none", 1)
+	}
+	if s.Enrol != "" {
+		config = regexp.MustCompile(`scaleSets: .*`).ReplaceAllLiteralString(config, s.Enrol)
+	}
+	return config
 }
 
 // The addresses within a World. Its network is in process, so no socket is behind them.
@@ -94,17 +110,22 @@ func New(spec Spec) *World {
 		spec: spec, Kube: cluster.NewMemory(spec.Kubelets), Table: &store.MemoryTable{}, Queue: &host.MemoryQueue{},
 		Faults: &fault.Injector{Latency: time.Duration(float64(20*time.Millisecond) / spec.Speedup)}, events: make(chan arm.Event, 4096),
 	}
-	w.Ledger = ledger.New(ledger.Rules{MaxUnavailable: cmp.Or(spec.MaxUnavailable, 1), Look: w.Kube.Look, Records: func() []string { return Records(w.Table) }})
+	w.Ledger = ledger.New(ledger.Rules{MaxUnavailable: cmp.Or(spec.MaxUnavailable, 1), Waived: spec.Waived, Look: w.Kube.Look, Records: func() []string { return Records(w.Table) }})
 	w.Kube.Ledger = w.Ledger
 	w.Fleet = NewFleet(arm.Options{
 		Switches: spec.Switches, Speedup: spec.Speedup, PageSize: spec.PageSize, Guests: w.Kube, Ledger: w.Ledger, Emit: w.emit,
 	}, spec.Sets...)
+	if spec.Disks != nil {
+		for _, disk := range spec.Disks(w.Sets) {
+			w.Cloud.PutDisk(disk)
+		}
+	}
 	for _, workload := range spec.Workloads {
 		w.Kube.Deploy(workload)
 	}
 
 	w.settings = map[string]string{
-		"SCALEROLL_CONFIG":       spec.config(),
+		"SCALEROLL_CONFIG":       spec.Config(),
 		"SCALEROLL_ARM_ENDPOINT": "https://" + armHost,
 		"SCALEROLL_SPEEDUP":      strconv.FormatFloat(spec.Speedup, 'f', -1, 64),
 		"AzureWebJobsStorage":    "UseDevelopmentStorage=true",
@@ -167,6 +188,7 @@ func (w *World) launch(ctx context.Context) (host.Worker, error) {
 		Credential: credential{w}, Store: process.Store(store.Store{Table: w.Table, Queue: w.Queue}),
 		Transport: process.Transport(map[string]fault.Server{
 			armHost: {Service: fault.Azure, Handler: w.Cloud}, kubeHost: {Service: fault.Kubernetes, Handler: w.Kube.Handler()},
+			":8080": {Service: fault.Application, Handler: http.HandlerFunc(w.Cloud.Applications)},
 		}),
 	})
 	return host.InProcess(process.Life(), process.Kill, handler), nil

@@ -1,0 +1,213 @@
+package rollout
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"scaleroll/internal/drain"
+	"scaleroll/internal/fleet"
+	"scaleroll/internal/status"
+)
+
+// admission is one pool's attempt to take instances out, with what stood in the way.
+type admission struct {
+	*look
+	c      *census
+	p      *pool
+	budget budget
+	room   int
+
+	blocked, invalid *member
+	quorum           []string
+}
+
+// admit starts as many flights as the pool's window and budget allow. If the pool then has none, it says why.
+func (l *look) admit(c *census, p *pool) (outlook, bool) {
+	a := &admission{look: l, c: c, p: p, budget: l.budget(c, p)}
+	a.room = a.budget.room()
+	l.rec.Survey.Window = l.window(p, a.budget)
+	if p.Policy.Strategy.lockstep() {
+		a.admitAll()
+	} else {
+		a.clearQueue()
+		a.admitEach()
+	}
+
+	own := slices.DeleteFunc(slices.Clone(l.rec.Flights), func(f Flight) bool { return f.Set.Key() != p.ID.Key() })
+	waits := slices.ContainsFunc(own, func(f Flight) bool { return f.Surge.Waiting })
+	switch {
+	case slices.ContainsFunc(own, func(f Flight) bool { return f.Phase != Queued && f.Phase != Serving }), len(own) > 0 && !waits:
+		return outlook{}, false
+	case len(a.quorum) > 0:
+		return outlook{waiting(status.QuorumAtRisk, "No control-plane instance starts until every other member is healthy: %s.", fleet.Few(a.quorum, "; ")), l.timing.Recheck / 4}, true
+	case a.invalid != nil:
+		return l.invalid(c, Landing{p.ID, a.invalid.who(), p.target, p.Policy}), true
+	case a.blocked != nil:
+		return a.stillBlocked(), true
+	case a.room <= 0:
+		return outlook{waiting(status.BudgetExhausted, "maxUnavailable allows %d out of service, and %s. The rollout goes on when there is room.",
+			a.budget.limit, fleet.Few(a.budget.down, ", ")), l.timing.Recheck / 4}, true
+	default:
+		return outlook{waiting(status.InstanceBusy, "Scale set %s has instances that are being made or changed by others.", p.ID.Name), l.timing.Recheck / 4}, true
+	}
+}
+
+// mayGo reports whether the member can be taken out of service now.
+func (a *admission) mayGo(m *member) bool {
+	if a.p.Role == ControlPlane {
+		if risks := a.c.quorumWithout(m); len(risks) > 0 {
+			a.quorum = risks
+			return false
+		}
+	}
+	otherZone := func(f Flight) bool { return f.Set.Key() == a.p.ID.Key() && f.out() && f.Zone != m.Zone }
+	if m.Busy() || m.down() == "" && a.room <= 0 || slices.ContainsFunc(a.rec.Flights, otherZone) {
+		return false
+	}
+	if m.down() == "" && !a.c.validFor(m) {
+		a.invalid = cmp.Or(a.invalid, m)
+		return false
+	}
+	return true
+}
+
+// drainable reports whether the member's pods would go, or the policy does not care.
+func (a *admission) drainable(m *member) bool {
+	// A webhook's refusal and a missing right show in no status. A dry run finds them while the node is in service.
+	force := a.p.Policy.OnDrainTimeout == Force
+	if m.Node != nil && m.deferred == "" && (len(m.blockers) == 0 || force) {
+		m.blockers = gather(a.look, a.seen.Rehearsals, ReadRehearsal{Node: m.Node.Name, Rules: a.p.Policy.Drain, Forget: a.c.forgetFor(a.p, m)})
+	}
+	if (len(m.blockers) == 0 || force) && m.deferred == "" {
+		return true
+	}
+	a.blocked = cmp.Or(a.blocked, m)
+	return false
+}
+
+func (a *admission) admitEach() {
+	surges := a.p.Policy.route() == surgeRoute
+	// While instances come and go, neither the set's size nor its newcomers can be told.
+	if a.p.Policy.Strategy.replaces() && slices.ContainsFunc(a.p.members, func(m *member) bool { return m.flight == nil && m.Busy() }) {
+		return
+	}
+	for _, m := range a.p.candidates() {
+		if a.rec.leadingIn(a.p.ID) >= a.rec.Survey.Window {
+			return
+		}
+		// A surge takes its room in the budget later. It only makes sure that there is some to wait for.
+		room := a.room
+		if surges && a.rec.leadingIn(a.p.ID) > 0 {
+			a.room = max(room, 1)
+		}
+		if a.mayGo(m) && a.drainable(m) {
+			if a.launch(a.c, a.p, m); !surges && m.down() == "" {
+				room--
+			}
+		}
+		a.room = room
+	}
+}
+
+// admitAll takes every candidate or none.
+func (a *admission) admitAll() {
+	candidates := a.p.candidates()
+	if a.p.inFlight() || len(candidates) == 0 || slices.ContainsFunc(candidates, (*member).Busy) {
+		return
+	}
+	if a.p.Role == ControlPlane {
+		a.quorum = a.c.absentBesides(a.p.members...)
+	}
+	if !a.c.validFor(candidates...) {
+		a.invalid = candidates[0]
+	}
+	for _, m := range candidates {
+		a.drainable(m)
+	}
+	if len(a.quorum) > 0 || a.invalid != nil || a.blocked != nil {
+		return
+	}
+	for _, m := range candidates {
+		a.launch(a.c, a.p, m)
+	}
+	// Without a majority of the servers, the API server is as good as gone.
+	sole := a.p.Role == ControlPlane && 2*len(candidates) >= len(a.c.servers())+len(a.c.outsiders())
+	for i := range a.rec.Flights {
+		a.rec.Flights[i].Sole = sole
+	}
+	a.rec.Survey.Window = 1
+}
+
+// clearQueue lets the instances whose replacements serve be drained.
+func (a *admission) clearQueue() {
+	for i := range a.rec.Flights {
+		f := &a.rec.Flights[i]
+		if m := a.p.member(f.VMID); m != nil && f.Phase == Queued && f.Surge.Waiting && a.mayGo(m) {
+			if m.down() == "" {
+				a.room--
+			}
+			f.Cleared, f.Surge.Waiting, f.Before.Workloads = a.now, false, a.c.workloadsOf(m)
+			a.next(f)
+			a.pause(&f.Pace, 0)
+		}
+	}
+}
+
+func (a *admission) stillBlocked() outlook {
+	m, policy := a.blocked, a.p.Policy
+	since := cmp.Or(a.blockedSince, a.now)
+	a.rec.Survey.Blocked = since
+	n := waiting(status.EvictionBlocked, "Instance %s cannot be drained: %s. It stays in service", m.who(), cmp.Or(m.deferred, drain.Describe(m.blockers)))
+	again := min(a.now.Sub(since)/2, a.timing.Recheck)
+	if policy.OnDrainTimeout != HaltCluster {
+		n.Message += ", and is rolled once that changes."
+		return outlook{n, again}
+	}
+	n.Message += fmt.Sprintf(". Trying until %s; then the rollout halts.", clock(since.Add(policy.DrainTimeout)))
+	a.p.blocked = m
+	return outlook{n, min(again, since.Add(policy.DrainTimeout).Sub(a.now))}
+}
+
+// haltIfBlocked applies onDrainTimeout: halt to an instance that was never cordoned, because it could not be drained.
+func (l *look) haltIfBlocked(c *census) {
+	for _, p := range c.pools {
+		if m := p.blocked; m != nil && l.now.Sub(l.rec.Survey.Blocked) >= p.Policy.DrainTimeout {
+			l.rec.Survey.Blocked = time.Time{}
+			l.halt(Halt{
+				Reason: status.DrainTimeout, Set: p.ID, Target: p.target, Failure: status.Failure{Instance: m.who(), Step: string(Draining)},
+				Message: fmt.Sprintf("Instance %s could not be drained within %v: %s. It is still in service. Mend the cause and send retry.",
+					m.who(), p.Policy.DrainTimeout, drain.Describe(m.blockers)),
+			}, nil)
+			return
+		}
+	}
+}
+
+func (l *look) newFlight(c *census, p *pool, m *member) Flight {
+	set := p.model.Set
+	f := Flight{
+		Set: p.ID, Instance: m.ID, VMID: m.VMID, Node: m.who().Node, Zone: m.Zone, Role: p.Role, Flexible: set.Flexible, Spot: set.Spot, Witness: p.witness,
+		Policy: p.Policy, Target: p.target, Began: l.now, Cleared: l.now, Forget: c.forgetFor(p, m),
+		Before: Before{
+			Image: m.Image, Disk: m.Disk, ModelPending: m.ModelPending, Owed: m.row.Owed, Healthy: m.down() == "", Failed: p.scraps(m),
+			UpdateSuffices: m.verdict.UpdateSuffices && (p.ask == nil || !p.ask.Force), HealthExtension: set.HealthExtension, Workloads: c.workloadsOf(m),
+		},
+	}
+	servers := len(c.servers()) + len(c.outsiders())
+	f.Sole = p.Role == ControlPlane && (servers == 1 || servers == 2 && p.Policy.Etcd != External)
+	// On a node that is down every pod is unready, which excuses none of them.
+	if m.Node != nil && m.Node.Ready {
+		f.Before.ReadyDaemons, f.Before.BrokenDaemons = daemons(m.pods)
+	}
+	l.begin(&f, p.Policy.route())
+	return f
+}
+
+func (l *look) launch(c *census, p *pool, m *member) {
+	f := l.newFlight(c, p, m)
+	l.beginRollout(p)
+	l.rec.Flights = append(l.rec.Flights, f)
+	l.log(status.Entry{Event: status.InstanceStarted, Instance: f.who(), From: m.Image.String(), To: p.target.Image.String(), Message: p.why(m)})
+}

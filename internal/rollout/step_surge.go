@@ -1,0 +1,244 @@
+package rollout
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"scaleroll/internal/fleet"
+	"scaleroll/internal/status"
+)
+
+// Surge is a flight's part in a replacement.
+type Surge struct {
+	// Partner is the VMID of the other instance.
+	Partner string `json:"partner,omitempty"`
+	// Origin is the VMID whose row holds the node's properties, if that is not the flight's own.
+	Origin string `json:"origin,omitempty"`
+	// Pending is true while capacity may have been raised for this flight, and its newcomer is not known.
+	Pending bool `json:"pending,omitempty"`
+	// Waiting is true while a Queued flight lacks only room in the budget.
+	Waiting bool `json:"waiting,omitempty"`
+	// Newcomer is true for the new instance. It is an extra, and is withdrawn on a stop, until Keep is set.
+	Newcomer bool `json:"newcomer,omitempty"`
+	Keep     bool `json:"keep,omitempty"`
+}
+
+// Capacity is what is remembered of a scale set's size.
+type Capacity struct {
+	// Known holds a digest of each instance that is not a newcomer. Azure does not say which instances a write made.
+	Known string `json:"known,omitempty"`
+	// Shortage is why the last attempt to add instances failed, and Retry when the next is made.
+	Shortage string    `json:"shortage,omitempty"`
+	Retry    time.Time `json:"retry,omitzero"`
+	// TakenBack counts the extra instances in a row that another writer removed.
+	TakenBack int `json:"takenBack,omitempty"`
+}
+
+func (c *Capacity) know(instances []fleet.Instance) {
+	var known strings.Builder
+	for _, instance := range instances {
+		known.WriteString(shortID(instance.VMID))
+	}
+	c.Known = known.String()
+}
+
+// stepSurge raises the capacity once for all of the set's flights that need an instance.
+// The one that made the call follows it, and hands out the newcomers.
+func (t *turn) stepSurge(f *Flight) {
+	switch {
+	case f.Call.State == Accepted:
+		t.poll(f)
+	case f.Call.State == Intended && !t.settled(&f.Pace, f.Call):
+	case f.Call.State != "":
+		t.handOut(f)
+	case slices.ContainsFunc(t.surging(f), func(other *Flight) bool { return other.Call.State != "" }):
+		t.wait(&f.Pace, t.timing.Poll, rolling(status.InProgress, "Azure is adding instances."))
+	case slices.ContainsFunc(t.rec.Flights, func(other Flight) bool { return other.Route == surgeRoute && other.Phase == Saving }):
+		t.pause(&f.Pace, t.timing.Poll/4) // so that one write serves them all
+	default:
+		t.raise(f)
+	}
+}
+
+// surging returns the flights of f's set that need an instance, f among them.
+func (t *turn) surging(f *Flight) (flights []*Flight) {
+	for i := range t.rec.Flights {
+		if other := &t.rec.Flights[i]; other.Set == f.Set && other.Phase == Surging && other.Failure == nil {
+			flights = append(flights, other)
+		}
+	}
+	return flights
+}
+
+func (t *turn) listed(f *Flight) ([]fleet.Instance, bool) {
+	return need(t, f, t.seen.Instances, ReadInstances{Set: f.Set, Flexible: f.Flexible})
+}
+
+func (t *turn) raise(f *Flight) {
+	state := t.rec.set(f.Set)
+	if t.now.Before(state.Capacity.Retry) {
+		t.wait(&f.Pace, state.Capacity.Retry.Sub(t.now), state.shortage())
+		return
+	}
+	// The model is read first. An instance that is added after that changes its ETag, and fails the write.
+	set, ok := t.deliverable(f)
+	if !ok {
+		return
+	}
+	instances, ok := t.listed(f)
+	if !ok {
+		return
+	}
+	if !f.Deleted {
+		state.Capacity.know(instances)
+	} else if fresh := state.newcomers(instances); len(fresh) > 0 {
+		t.pair(f, fresh[0]) // autoscale has refilled the set already
+		return
+	}
+	flights := t.surging(f)
+	for _, other := range flights {
+		other.Surge.Pending = true
+	}
+	f.Call = t.intend(Call{}, fleet.Raise)
+	t.act(&f.Pace, f.VMID, CallSet{f.Call.ID, fleet.SetCall{Verb: fleet.Raise, Set: f.Set, ETag: set.ETag, Capacity: set.Capacity + len(flights)}})
+}
+
+// deliverable reports true if a new instance would get the flight's target.
+func (t *turn) deliverable(f *Flight) (fleet.ScaleSet, bool) {
+	if !f.Deleted {
+		return t.onTarget(f, fleet.Instance{})
+	}
+	// The gap has to be filled with whatever the model names by now.
+	model, ok := t.model(f)
+	if !ok {
+		return model.Set, false
+	}
+	delivered, choice := t.resolve(model, f.Policy.following())
+	if choice.Hold != "" {
+		t.wait(&f.Pace, t.timing.Recheck, waiting(status.ImageNotReady, "The deleted instance is not replaced yet, because %s.", choice.Hold))
+		return model.Set, false
+	}
+	for _, other := range t.surging(f) {
+		if other.Deleted && !delivered.Same(other.Target) {
+			t.changeTarget(other, delivered)
+		}
+	}
+	return model.Set, true
+}
+
+// newcomers returns the instances that are new to the set, the sound ones first.
+func (s *SetState) newcomers(instances []fleet.Instance) []fleet.Instance {
+	var sound, failed []fleet.Instance
+	for _, instance := range instances {
+		switch {
+		case instance.Provisioning == fleet.Deleting, containsID(s.Capacity.Known, instance.VMID):
+		case instance.Provisioning == fleet.Failed:
+			failed = append(failed, instance)
+		default:
+			sound = append(sound, instance)
+		}
+	}
+	return append(sound, failed...)
+}
+
+// handOut finds out what the write of the capacity has brought.
+func (t *turn) handOut(f *Flight) {
+	call, state := f.Call, t.rec.set(f.Set)
+	var fresh []fleet.Instance
+	if refused := call.State == Void && call.RequestID == ""; !refused {
+		instances, ok := t.listed(f)
+		if !ok {
+			return
+		}
+		// Overprovisioning makes more instances than were asked for, and keeps the first that succeed.
+		fresh = state.newcomers(instances)
+		if slices.ContainsFunc(fresh, fleet.Instance.Busy) && t.now.Sub(call.First) < f.Policy.OperationTimeout {
+			t.wait(&f.Pace, t.timing.SurveyGap, rolling(status.InProgress, "Azure is adding instances."))
+			return
+		}
+	}
+
+	short := call.Failure != nil && call.Failure.LacksCapacity()
+	if short {
+		t.shortOfCapacity(f.Set, call.Failure.Error())
+	}
+	takenBack := state.Capacity.TakenBack + 1
+	for _, other := range t.surging(f) {
+		if !other.Surge.Pending {
+			continue
+		}
+		other.Surge.Pending, other.Call = false, Call{}
+		if len(fresh) > 0 {
+			instance := fresh[0]
+			if fresh = fresh[1:]; !short || instance.Provisioning != fleet.Failed {
+				t.pair(other, instance)
+				continue
+			}
+			t.withdraw(t.welcome(other, instance)) // an allocation that failed leaves an instance behind
+		}
+		switch {
+		case short && !other.Deleted:
+			t.release(other, call.Failure.Error())
+		case call.State == Untraceable && !other.Deleted:
+			state.Capacity.TakenBack = takenBack
+			t.release(other, "the extra instance was removed before it was seen")
+		case call.State == Void && !short && call.Failure.Kind == fleet.Rejected:
+			t.fail(other, status.OperationFailed, call.Failure, "got no replacement: "+call.Failure.Error())
+		case call.Failure != nil && call.Failure.Kind != fleet.Conflict:
+			t.stall(&other.Pace, call.Failure)
+		default:
+			t.pause(&other.Pace, t.timing.SurveyGap)
+		}
+	}
+}
+
+// pair gives the flight its newcomer.
+func (t *turn) pair(f *Flight, instance fleet.Instance) {
+	newcomer := t.welcome(f, instance)
+	newcomer.Surge.Keep, f.Surge.Partner = f.Deleted, instance.VMID
+	t.next(f)
+	t.pause(&f.Pace, 0)
+}
+
+// welcome starts the flight of a new instance.
+func (t *turn) welcome(old *Flight, instance fleet.Instance) *Flight {
+	t.rec.set(old.Set).Capacity.Known += shortID(instance.VMID)
+	f := Flight{
+		Set: old.Set, Instance: instance.ID, VMID: instance.VMID, Zone: old.Zone, Role: old.Role, Flexible: old.Flexible, Spot: old.Spot,
+		Witness: old.Witness, Policy: old.Policy, Target: old.Target, Began: t.now, Delivered: true,
+		Surge: Surge{Partner: old.VMID, Origin: cmp.Or(old.Surge.Origin, old.VMID), Newcomer: true},
+		Before: Before{
+			Image: old.Before.Image, Healthy: true, Failed: old.Before.Failed, HealthExtension: old.Before.HealthExtension, BrokenDaemons: old.Before.BrokenDaemons,
+		},
+	}
+	t.begin(&f, joinRoute)
+	t.log(status.Entry{Event: status.InstanceStarted, Instance: f.who(), To: f.Target.Image.String(), Message: "added in the place of " + old.who().String()})
+	t.newcomers = append(t.newcomers, f)
+	return &t.newcomers[len(t.newcomers)-1]
+}
+
+// shortOfCapacity keeps a set from growing for a while.
+func (t *turn) shortOfCapacity(set fleet.SetID, why string) {
+	capacity := &t.rec.set(set).Capacity
+	capacity.Shortage, capacity.Retry = why, t.now.Add(t.timing.Idle/2)
+}
+
+func (s *SetState) shortage() Note {
+	return waiting(status.CapacityUnavailable, "Scale set %s cannot grow: %s. Raise the quota or wait for capacity; the next attempt is at %s.",
+		s.ID.Name, s.Capacity.Shortage, clock(s.Capacity.Retry))
+}
+
+// gateCapacity keeps a surge from asking again at once, and from fighting another writer for ever.
+func gateCapacity(l *look, _ *census, p *pool) (outlook, bool) {
+	switch state := l.rec.set(p.ID); {
+	case !p.Policy.Strategy.replaces() || len(l.rec.Flights) > 0:
+	case p.Policy.route() == surgeRoute && state.Capacity.TakenBack >= 2:
+		return outlook{waiting(status.SurgeTakenBack, "Scale set %s lost its extra instance twice in a row, most likely to an autoscale rule. "+
+			"Give the rule room and send roll, or set maxSurge: 0 to replace without spare capacity.", p.ID.Name), l.timing.Idle}, true
+	case l.now.Before(state.Capacity.Retry):
+		return outlook{state.shortage(), state.Capacity.Retry.Sub(l.now)}, true
+	}
+	return outlook{}, false
+}
