@@ -37,15 +37,16 @@ type Options struct {
 
 // Load reads the value of SCALEROLL_CONFIG: a configuration, or the path of one.
 func Load(setting string, options Options) ([]Entry, error) {
-	if strings.ContainsAny(setting, "\n{") || strings.Contains(setting, "clusters:") {
+	path := strings.TrimSpace(setting)
+	if strings.ContainsAny(path, "\n{") || strings.Contains(path, "clusters:") {
 		return Parse("SCALEROLL_CONFIG", []byte(setting), options)
 	}
-	text, err := os.ReadFile(setting)
+	text, err := os.ReadFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("SCALEROLL_CONFIG: %w; set it to the configuration's YAML or JSON, or to the path of a file that holds it", err)
 	}
-	options.Dir = filepath.Dir(setting)
-	return Parse(setting, text, options)
+	options.Dir = filepath.Dir(path)
+	return Parse(path, text, options)
 }
 
 // Parse reads a configuration in YAML or JSON. A fault within one cluster is that Entry's;
@@ -98,7 +99,7 @@ func document(text []byte) (value, error) {
 	if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
 		return value{}, errors.New("it is empty; add a list of clusters under the key clusters")
 	} else if err != nil {
-		return value{}, fmt.Errorf("%w; correct the syntax there (YAML is indented with spaces, and a / needs no backslash)", err)
+		return value{}, fmt.Errorf("%w; correct the syntax there (indent with spaces, start comments with #, and write / without a backslash)", err)
 	}
 	if err := decoder.Decode(&second); !errors.Is(err, io.EOF) && (err != nil || second.Content[0].Tag != "!!null") {
 		return value{}, errors.New("it holds a second YAML document; remove the --- and list all clusters in one")

@@ -155,7 +155,7 @@ func TestLoadTakesTextOrAPath(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(dir, "c.yaml"), []byte(clean), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	for setting, want := range map[string]string{clean: "prod.yaml", filepath.Join(dir, "c.yaml"): filepath.Join(dir, "prod.yaml")} {
+	for setting, want := range map[string]string{clean: "prod.yaml", filepath.Join(dir, "c.yaml") + "\r\n": filepath.Join(dir, "prod.yaml")} {
 		if entries, err := Load(setting, Options{}); err != nil || entries[0].Place.Kubernetes.Kubeconfig != want {
 			t.Errorf("got %+v, %v", entries, err)
 		}

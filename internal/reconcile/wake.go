@@ -61,8 +61,9 @@ func (r *Runner) Sweep(ctx context.Context, log *slog.Logger) error {
 		return err
 	}
 	for _, cluster := range r.Clusters {
-		name := strings.ToLower(cluster.Name)
-		records[name] = rollout.Reading[rollout.Record]{Value: records[name].Value, Failure: records[name].Failure}
+		if name := strings.ToLower(cluster.Name); records[name].Value.ETag == "" && records[name].Failure == nil {
+			records[name] = rollout.Reading[rollout.Record]{} // never looked at, and so due
+		}
 	}
 	var due []string
 	for _, name := range slices.Sorted(maps.Keys(records)) {

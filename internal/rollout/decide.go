@@ -38,8 +38,8 @@ func Decide(rec Record, cluster Cluster, seen Observation, now time.Time) Decisi
 	t.applyOutcomes()
 	for i := range t.rec.Flights {
 		t.advance(&t.rec.Flights[i])
+		t.rec.Flights, t.newcomers = append(t.rec.Flights, t.newcomers...), nil
 	}
-	t.rec.Flights = append(t.rec.Flights, t.newcomers...)
 	t.removeLanded()
 	if !t.out.Yield {
 		t.survey()
@@ -58,7 +58,7 @@ type turn struct {
 	seen    Observation
 	now     time.Time
 	out     Decision
-	// newcomers are the flights that other flights have begun in this turn.
+	// newcomers are the flights that the flight in hand has begun. Appending them at once would move it.
 	newcomers []Flight
 }
 

@@ -44,6 +44,9 @@ func (t *turn) fail(f *Flight, reason status.Reason, cause *fleet.Failure, what 
 			return
 		}
 	}
+	if cause == nil && f.Surge.Cause != nil {
+		cause, what = f.Surge.Cause, what+": "+f.Surge.Cause.Error()
+	}
 	then := "It stays out of service. Mend the cause and send retry, or give the scale set another image."
 	if !f.committed() {
 		then = "It was not disrupted, and goes back into service. Mend the cause and send retry."
@@ -109,6 +112,16 @@ func (t *turn) reviewHalt(c *census) {
 			t.gone(f)
 		case t.rec.Halt == nil && (p == nil || p.resolved() && p.target.Same(f.Target)):
 			t.rec.Halt = f.Failure // the target has come back before the instance was repaired
+		case p != nil:
+			t.keepOut(f, p.member(f.VMID))
 		}
+	}
+}
+
+// keepOut cordons the node of a failed instance that has registered since it failed.
+func (t *turn) keepOut(f *Flight, m *member) {
+	if m != nil && m.Node != nil && m.Node.Owner == "" && f.Witness == ByNode {
+		f.Node, f.Drain.MarkedAt = m.Node.Name, m.Node.ResourceVersion
+		t.out.Actions = append(t.out.Actions, Action{VMID: f.VMID, Change: MarkNode{Node: *m.Node, Owner: t.owner(), Marks: fleet.AllMarks()}})
 	}
 }

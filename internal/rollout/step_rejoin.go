@@ -69,12 +69,18 @@ func (t *turn) stepForget(f *Flight) {
 	case !f.hasNode() || f.Sole || !f.Wiped && !f.Deleted:
 		t.next(f)
 	case (f.Forget.Node || f.Deleted) && !t.oldNodeGone(f):
-	case f.Forget.Secret != "" && !f.SecretGone:
-		// If the new agent has stored its own password by now, it stores it again.
-		t.act(&f.Pace, f.VMID, DeleteSecret{Name: f.Forget.Secret})
-	default:
+	case t.secretGone(f):
 		t.next(f)
 	}
+}
+
+// secretGone deletes the node's password. If the new agent has stored its own by now, it stores it again.
+func (t *turn) secretGone(f *Flight) bool {
+	if f.Forget.Secret == "" || f.SecretGone {
+		return true
+	}
+	t.act(&f.Pace, f.VMID, DeleteSecret{Name: f.Forget.Secret})
+	return false
 }
 
 // Saved is what people had set on a node when a flight began.

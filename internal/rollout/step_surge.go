@@ -23,6 +23,8 @@ type Surge struct {
 	// Newcomer is true for the new instance. It is an extra, and is withdrawn on a stop, until Keep is set.
 	Newcomer bool `json:"newcomer,omitempty"`
 	Keep     bool `json:"keep,omitempty"`
+	// Cause is Azure's error, if it failed to make the newcomer.
+	Cause *fleet.Failure `json:"cause,omitempty"`
 }
 
 // Capacity is what is remembered of a scale set's size.
@@ -94,7 +96,7 @@ func (t *turn) raise(f *Flight) {
 	if !f.Deleted {
 		state.Capacity.know(instances)
 	} else if fresh := state.newcomers(instances); len(fresh) > 0 {
-		t.pair(f, fresh[0]) // autoscale has refilled the set already
+		t.pair(f, fresh[0], nil) // autoscale has refilled the set already
 		return
 	}
 	flights := t.surging(f)
@@ -140,6 +142,8 @@ func (s *SetState) newcomers(instances []fleet.Instance) []fleet.Instance {
 			sound = append(sound, instance)
 		}
 	}
+	// The write was conditional, so what it made is older than what another writer added after it.
+	slices.SortStableFunc(sound, func(a, b fleet.Instance) int { return a.Created.Compare(b.Created) })
 	return append(sound, failed...)
 }
 
@@ -173,7 +177,7 @@ func (t *turn) handOut(f *Flight) {
 		if len(fresh) > 0 {
 			instance := fresh[0]
 			if fresh = fresh[1:]; !short || instance.Provisioning != fleet.Failed {
-				t.pair(other, instance)
+				t.pair(other, instance, call.Failure)
 				continue
 			}
 			t.withdraw(t.welcome(other, instance)) // an allocation that failed leaves an instance behind
@@ -195,8 +199,11 @@ func (t *turn) handOut(f *Flight) {
 }
 
 // pair gives the flight its newcomer.
-func (t *turn) pair(f *Flight, instance fleet.Instance) {
+func (t *turn) pair(f *Flight, instance fleet.Instance, failure *fleet.Failure) {
 	newcomer := t.welcome(f, instance)
+	if instance.Provisioning == fleet.Failed {
+		newcomer.Surge.Cause = failure
+	}
 	newcomer.Surge.Keep, f.Surge.Partner = f.Deleted, instance.VMID
 	t.next(f)
 	t.pause(&f.Pace, 0)

@@ -43,6 +43,10 @@ func (t *turn) stepVerify(f *Flight) {
 	if !ok {
 		return
 	}
+	// The only server's password could not be cleared while its API server was down.
+	if f.Sole && f.Wiped && !t.secretGone(f) {
+		return
+	}
 	// A node that has registered again is in service, and has not earned that yet.
 	if view.Node != nil && !t.marked(f, *view.Node) {
 		return

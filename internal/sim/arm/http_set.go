@@ -211,7 +211,11 @@ func (c *Cloud) act(r request, s *Set, verb string, body actionBody) {
 		c.Ledger.Violate(2, "%s in %s while Azure may take instances too", verb, s.spec.Name)
 	}
 	for _, v := range vms {
-		c.Ledger.Call(verb, v.node(), s.wanted())
+		wanted := s.wanted()
+		if version, _ := c.reimageVersion(v); verb == "reimage" { // which goes by the instance's own model
+			wanted = guest(Reference{v.model.Image.Source, version.Name}, v.model.Size, v.model.bootData())
+		}
+		c.Ledger.Call(verb, v.node(), wanted)
 	}
 	op := c.begin(verb, s, vms)
 	op.newEphemeralDisk = body.ForceUpdateOSDiskForEphemeral

@@ -364,7 +364,7 @@ func (v *vm) report() {
 	v.set.cloud.Ledger.Change(ledger.Machine{
 		Set: v.set.spec.Name, Instance: v.id, Node: v.node(), Guest: guest(v.image, v.model.Size, v.bootData),
 		Running: v.power == "running", Busy: len(v.queue) > 0, Broken: v.flaw != "", Gone: v.gone,
-		Role: v.set.spec.Role, Plain: v.plain(), Serving: v.serving(), Extra: v.extra, Failed: v.failed,
+		Role: v.set.spec.Role, Plain: v.plain(), Serving: v.serving(), Extra: v.extra, Failed: v.failed, Creating: v.provisioning() == "Creating",
 	})
 }
 

@@ -32,7 +32,7 @@ func (l *Ledger) Change(m Machine) {
 	}
 }
 
-// Call enters a call from scaleroll, as it arrives. wanted is what the machine's model would make of it.
+// Call enters a call from scaleroll, as it arrives. wanted is what the call leads towards.
 func (l *Ledger) Call(verb, node string, wanted Guest) {
 	l.Observe(l.rules.Look())
 	var records []string
@@ -182,7 +182,7 @@ func (l *Ledger) outOfService() []string {
 	for name, a := range l.machines {
 		node, registered := l.nodes[name]
 		stoppedByOthers := !a.Running && !a.Busy && !node.Marked
-		if !a.Gone && !stoppedByOthers && !a.proving() && !a.Plain && (registered && (node.Cordoned || !node.Ready || a.Busy) || a.disrupted) {
+		if !a.Gone && !a.Creating && !stoppedByOthers && !a.proving() && !a.Plain && (registered && (node.Cordoned || !node.Ready || a.Busy) || a.disrupted) {
 			out = append(out, name)
 		}
 	}

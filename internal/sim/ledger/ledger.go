@@ -28,6 +28,8 @@ type Machine struct {
 	Plain, Serving bool
 	// Extra is true if scaleroll's write made it. Failed is true if Azure could not.
 	Extra, Failed bool
+	// Creating is true until Azure has made it. It has never been in service, so it is not out of it.
+	Creating bool
 }
 
 func (m Machine) String() string { return m.Set + "/" + m.Instance }

@@ -107,3 +107,25 @@ func TestExpiredJoinTokenInCustomDataCostsOneNode(t *testing.T) {
 		w.finishes("1.1.0")
 	})
 }
+
+func TestFailedInstanceThatRegistersLateIsCordoned(t *testing.T) {
+	simulate(t, distribution("rke2", workers(2)), func(w world) {
+		w.Faults.Once(azurePost("/reimage"), meanwhile(func() { w.Kube.Silence(node(0), true) }))
+		w.Publish("1.1.0")
+		w.await(status.Halted, status.ReadyTimeout)
+		w.Kube.Silence(node(0), false)
+		time.Sleep(11 * time.Minute)
+		equal(w, "nodes held", []string{node(0)}, w.Ledger.Leftovers())
+		w.post("retry", "")
+		w.finishes("1.1.0")
+	})
+}
+
+func TestOnlyServersPasswordIsClearedOnceItsAPIServerIsBack(t *testing.T) {
+	spec := distribution("k3s", withPolicy(workers(1), "etcd: external, allowDowntime: true"))
+	spec.Sets[0].Role, spec.Workloads = "control-plane", nil
+	simulate(t, spec, func(w world) {
+		w.Publish("1.1.0")
+		w.finishes("1.1.0")
+	})
+}

@@ -1,6 +1,7 @@
 package scenario_test
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"testing"
@@ -271,5 +272,27 @@ func TestPropertiesAreDroppedOnRequestButAnothersCordonIsNot(t *testing.T) {
 		w.await(status.Waiting, status.BudgetExhausted)
 		after := w.Kube.Node(node(0))
 		equal(w, "label and cordon", []bool{false, true}, []bool{after.Labels["team"] != "", after.Spec.Unschedulable})
+	})
+}
+
+func TestEveryFlightOfOneRaiseKeepsItsReplacement(t *testing.T) {
+	simulate(t, surging(4, "maxSurge: 3"), func(w world) {
+		// After a refused write, the first of the flights makes the next, and hands out to the later ones.
+		w.Faults.Once(func(c fault.Call) bool { return c.Is(fault.Azure, http.MethodPatch, `"capacity":7`) }, effect(fault.Effect{Status: http.StatusPreconditionFailed}))
+		w.Publish("1.1.0")
+		w.finishes("1.1.0")
+		equal(w, "raises", []string{"raise workers+1", "raise workers+3"}, w.calls("raise"))
+	})
+}
+
+func TestNewInstanceThatAzureFailsHaltsWithItsCode(t *testing.T) {
+	simulate(t, surging(2, ""), func(w world) {
+		w.Cloud.Spoil("create", arm.Mishap{Code: "VMExtensionProvisioningError"})
+		w.Publish("1.1.0")
+		s := w.await(status.Halted, status.OperationFailed, "workers/2", "VMExtensionProvisioningError")
+		equal(w, "code, and whether there is a request ID", "VMExtensionProvisioningError true", fmt.Sprint(s.Failure.Code, " ", s.Failure.RequestID != ""))
+		w.post("retry", "")
+		w.finishes("1.1.0")
+		w.sized(2)
 	})
 }
