@@ -32,7 +32,9 @@ func (l *look) admit(c *census, p *pool) (outlook, bool) {
 		a.admitAll()
 	} else {
 		a.clearQueue()
-		a.admitEach()
+		if !p.finishing {
+			a.admitEach()
+		}
 	}
 
 	own := slices.DeleteFunc(slices.Clone(l.rec.Flights), func(f Flight) bool { return f.Set.Key() != p.ID.Key() })

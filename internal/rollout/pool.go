@@ -25,6 +25,8 @@ type pool struct {
 	witness  Witness
 	// unwatched is true for plain VMs of which nothing can tell whether they work.
 	unwatched bool
+	// finishing is true if an earlier role has new work, so that only the instances in flight go on.
+	finishing bool
 	// blocked is the member for which drainTimeout runs, although it is still in service.
 	blocked *member
 }

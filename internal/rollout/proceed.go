@@ -74,9 +74,10 @@ func (l *look) finishBegun(c *census) (outlook, bool) {
 // startRoles goes through the roles in their order, and through each role's sets.
 func (l *look) startRoles(c *census, adopting bool) outlook {
 	var obstacles []outlook
+	waitsItsTurn := false
 	for _, role := range Roles() {
 		var going *outlook
-		troubled := false
+		troubled, overtakes := false, waitsItsTurn
 		for _, p := range c.pools {
 			if p.Role != role {
 				continue
@@ -85,11 +86,12 @@ func (l *look) startRoles(c *census, adopting bool) outlook {
 				l.rec.set(p.ID).Asked = nil
 				continue
 			}
+			result, shut := l.shut(c, p)
 			if !l.hasTurn(c, p) {
+				waitsItsTurn = waitsItsTurn || !shut && !c.blind
 				continue
 			}
-			result, shut := l.shut(c, p)
-			if !shut {
+			if p.finishing = overtakes; !shut {
 				result = l.start(c, p, adopting)
 			}
 			switch {

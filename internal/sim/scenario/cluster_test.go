@@ -13,6 +13,7 @@ import (
 	"scaleroll/internal/sim/arm"
 	"scaleroll/internal/sim/cluster"
 	"scaleroll/internal/sim/fault"
+	"scaleroll/internal/sim/ledger"
 	"scaleroll/internal/sim/scenario"
 	"scaleroll/internal/status"
 )
@@ -475,5 +476,27 @@ func TestNeverReimagingCannotDeliverLatestAndSaysSo(t *testing.T) {
 		w.Publish("1.1.0")
 		w.await(status.Waiting, status.InstancesHeld, "only a reimage")
 		w.untouched()
+	})
+}
+
+func TestNewerImageMidRolloutGoesToTheControlPlaneBeforeFurtherNodes(t *testing.T) {
+	spec := withPolicy(workers(8), "maxUnavailable: 2, etcd: external")
+	spec.MaxUnavailable, spec.Workloads[1].MinAvailable = 2, 1
+	spec.Sets = append(spec.Sets, arm.Spec{Name: "servers", Role: "control-plane", Capacity: 3})
+	simulate(t, spec, func(w world) {
+		// Two nodes are in flight. One is slow, and is still so when the other has proven the newer image.
+		var published time.Time
+		w.Faults.Once(func(c fault.Call) bool { return c.Is(fault.Azure, http.MethodPost, "/workers/manualupgrade", `["2"]`) }, meanwhile(func() {
+			w.Cloud.Spoil("reimage", arm.Mishap{Delay: 10 * time.Minute})
+			w.Publish("1.2.0")
+			published = time.Now()
+		}))
+		w.Publish("1.1.0")
+		w.until("newer image", func() bool { return w.record().Sets[0].Target.Image.Version == "1.2.0" })
+		w.finishes("1.2.0")
+		calls := slices.DeleteFunc(w.Ledger.Calls("update"), func(c ledger.Call) bool {
+			return c.At.Before(published) || c.Machine == "workers/1" || c.Machine == "workers/2"
+		})
+		equal(w, "the first after those in flight", "servers/0", calls[0].Machine)
 	})
 }
