@@ -3,6 +3,10 @@ package scenario_test
 import (
 	"fmt"
 	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -65,6 +69,42 @@ func TestExhaustiveFaultsAtEveryWrite(t *testing.T) {
 				})
 			})
 		}
+	}
+}
+
+func TestEachStrategySurvivesAKillInEachPhase(t *testing.T) {
+	// A phase that is passed over at once is never stored. A native upgrade has its call, and then its progress.
+	phases := map[string]string{
+		"in-place": "Deallocating Draining Forgetting Reimaging Releasing Restoring Saving Starting Updating Verifying",
+		"together": "Deallocating Draining Forgetting Reimaging Releasing Restoring Saving Starting Updating Verifying",
+		"rejoin":   "Draining Forgetting Reimaging Releasing Restoring Saving Starting Updating Verifying",
+		"surge":    "Deleting Draining Forgetting Joining Queued Releasing Restoring Saving Serving Surging Verifying",
+		"refill":   "Deleting Draining Forgetting Joining Releasing Restoring Saving Surging Verifying",
+		"native":   "RollingForward start-upgrade",
+	}
+	stored := regexp.MustCompile(`"phase":"(\w+)"|"verb":"(start-upgrade)"|"state":"(RollingForward)"`)
+	for name, spec := range strategies() {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, spec, func(w world) {
+				var killed sync.Map
+				w.Faults.Add(func(c fault.Call) (e fault.Effect) {
+					for _, match := range stored.FindAllStringSubmatch(c.Body, -1) {
+						if _, before := killed.LoadOrStore(strings.Join(match[1:], ""), true); !before {
+							e.Kill = true
+						}
+					}
+					return e
+				})
+				w.Publish("1.1.0")
+				w.finishes("1.1.0")
+				var got []string
+				for phase := range killed.Range {
+					got = append(got, fmt.Sprint(phase))
+				}
+				slices.Sort(got)
+				equal(w, "phases with a kill", phases[name], strings.Join(got, " "))
+			})
+		})
 	}
 }
 
