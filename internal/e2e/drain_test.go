@@ -40,8 +40,7 @@ func startOneNode(t *testing.T) oneNode {
 	}()
 	t.Cleanup(func() { stop(); <-stopped })
 
-	plane.Apply(t, string(rig.Must(os.ReadFile(root+"/infra/rbac.yaml"))(t)))
-	token := strings.TrimSpace(rig.Must(plane.Kubectl(t, "", "create", "token", "scaleroll", "--namespace=kube-system"))(t))
+	token := shippedRights(t, plane)
 	path := filepath.Join(t.TempDir(), "kubeconfig")
 	rig.Check(t, os.WriteFile(path, rig.Kubeconfig(t, plane.Server, plane.CA, token), 0o600))
 	return oneNode{plane, rig.Must(kube.Connector{Timeout: time.Minute}.Connect(rollout.Access{Kubeconfig: path}))(t)}

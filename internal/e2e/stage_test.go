@@ -238,12 +238,17 @@ func (s *stage) deploy(ctx context.Context, running *sync.WaitGroup) {
 	})
 }
 
+// shippedRights applies infra/rbac.yaml, and returns a token of its service account.
+func shippedRights(t *testing.T, plane *rig.ControlPlane) string {
+	plane.Apply(t, string(rig.Must(os.ReadFile(root+"/infra/rbac.yaml"))(t)))
+	return strings.TrimSpace(rig.Must(plane.Kubectl(t, "", "create", "token", "scaleroll", "--namespace=kube-system"))(t))
+}
+
 // configure writes the configuration, with a kubeconfig that has the shipped rights
 // and leads through a proxy, and returns its path.
 func (s *stage) configure(with staging, onNodeWrite func()) string {
 	t, dir := s.t, s.t.TempDir()
-	s.plane.Apply(t, string(rig.Must(os.ReadFile(root+"/infra/rbac.yaml"))(t)))
-	token := strings.TrimSpace(rig.Must(s.plane.Kubectl(t, "", "create", "token", "scaleroll", "--namespace=kube-system"))(t))
+	token := shippedRights(t, s.plane)
 
 	trusted := x509.NewCertPool()
 	trusted.AppendCertsFromPEM(rig.Must(os.ReadFile(s.plane.CA))(t))

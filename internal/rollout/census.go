@@ -24,6 +24,8 @@ type census struct {
 	storage fleet.Storage
 	joining fleet.Joining
 	flaws   []flaw
+	// unready counts each controller's pods that are not ready.
+	unready map[string]int
 }
 
 // census reads and judges the cluster. It reports false until every reading is there.

@@ -47,8 +47,7 @@ func (l *look) enrol(c *census) []Set {
 	}
 	for _, old := range l.rec.Sets {
 		enrolled := slices.ContainsFunc(sets, func(s Set) bool { return s.ID.Key() == old.ID.Key() })
-		inFlight := slices.ContainsFunc(l.rec.Flights, func(f Flight) bool { return f.Set.Key() == old.ID.Key() })
-		if !enrolled && (inFlight || old.Suspended.any()) {
+		if !enrolled && (l.rec.hasFlightIn(old.ID) || old.Suspended.any()) {
 			old.Left = true
 			states = append(states, old)
 		}

@@ -151,7 +151,7 @@ func (l *look) start(c *census, p *pool, adopting bool) outlook {
 	if obstacle, stuck := l.admit(c, p); stuck {
 		return obstacle
 	}
-	if slices.ContainsFunc(l.rec.Flights, func(f Flight) bool { return f.Surge.Waiting }) {
+	if l.rec.queued() {
 		going.again = 0
 	}
 	return going

@@ -163,6 +163,16 @@ func (r *Record) flight(vmID string) *Flight {
 	return nil
 }
 
+// hasFlightIn reports whether any of a scale set's instances is in flight.
+func (r *Record) hasFlightIn(set fleet.SetID) bool {
+	return slices.ContainsFunc(r.Flights, func(f Flight) bool { return f.Set.Key() == set.Key() })
+}
+
+// queued reports whether a flight lacks only room in the budget.
+func (r *Record) queued() bool {
+	return slices.ContainsFunc(r.Flights, func(f Flight) bool { return f.Surge.Waiting })
+}
+
 // active counts the flights that are not waiting for a person.
 func (r *Record) active() int {
 	return count(r.Flights, func(f Flight) bool { return f.Failure == nil })

@@ -60,7 +60,7 @@ func (r Record) headline() Note {
 	case r.Pause != nil:
 		message := fmt.Sprintf("Paused since %s%s. Nothing starts until resume. %s", clock(r.Pause.At), r.Pause.because(), flying.Message)
 		return Note{status.Paused, status.PausedByRequest, strings.TrimSpace(message), r.Pause.At}
-	case isFlying && flying.State == status.Rolling && survey.State == status.Waiting && slices.ContainsFunc(r.Flights, func(f Flight) bool { return f.Surge.Waiting }):
+	case isFlying && flying.State == status.Rolling && survey.State == status.Waiting && r.queued():
 		return survey // which knows why the queue does not move
 	case isFlying:
 		return flying

@@ -31,8 +31,7 @@ type Survey struct {
 
 func (t *turn) survey() {
 	s := &t.rec.Survey
-	queued := slices.ContainsFunc(t.rec.Flights, func(f Flight) bool { return f.Surge.Waiting })
-	if t.rec.leading() >= max(1, s.Window) && !queued && s.Write == nil {
+	if t.rec.leading() >= max(1, s.Window) && !t.rec.queued() && s.Write == nil {
 		s.Open = false
 		return
 	}

@@ -1,8 +1,6 @@
 package rollout
 
 import (
-	"slices"
-
 	"scaleroll/internal/fleet"
 	"scaleroll/internal/status"
 )
@@ -52,8 +50,7 @@ func (l *look) suspend(p *pool) bool {
 func (l *look) restore(rolls func(fleet.SetID) bool) (outlook, bool) {
 	for i := range l.rec.Sets {
 		state := &l.rec.Sets[i]
-		inFlight := slices.ContainsFunc(l.rec.Flights, func(f Flight) bool { return f.Set.Key() == state.ID.Key() })
-		if !state.Suspended.any() || inFlight || l.rec.Halt != nil && !state.Left || rolls(state.ID) {
+		if !state.Suspended.any() || l.rec.hasFlightIn(state.ID) || l.rec.Halt != nil && !state.Left || rolls(state.ID) {
 			continue
 		}
 		reading, ok := answer(l.turn, l.seen.Models, ReadModel{Set: state.ID}, l.since)

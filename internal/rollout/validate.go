@@ -44,23 +44,12 @@ type flaw struct{ node, text string }
 
 func ailing(pod fleet.Pod) bool { return !pod.Ready && !pod.Finished && pod.GoneBy.IsZero() }
 
-// unreadyByOwner counts each controller's pods that are not ready.
-func (c *census) unreadyByOwner() map[string]int {
-	unready := map[string]int{}
-	for _, pod := range c.pods {
-		if pod.Owner != "" && ailing(pod) {
-			unready[shortID(pod.Owner)]++
-		}
-	}
-	return unready
-}
-
 // workloadsOf returns the controllers whose pods a drain of the member moves.
 func (c *census) workloadsOf(m *member) map[string]int {
-	unready, workloads := c.unreadyByOwner(), map[string]int{}
+	workloads := map[string]int{}
 	for _, pod := range m.pass.Evict {
 		if pod.Owner != "" && pod.Ready {
-			workloads[shortID(pod.Owner)] = unready[shortID(pod.Owner)]
+			workloads[shortID(pod.Owner)] = c.unready[pod.Owner]
 		}
 	}
 	return workloads
@@ -91,14 +80,21 @@ func (c *census) inspect(v Validation) {
 		}
 	}
 
-	unready := c.unreadyByOwner()
+	c.unready = map[string]int{}
+	var sick []fleet.Pod
 	for _, pod := range c.pods {
+		if ailing(pod) {
+			sick = append(sick, pod)
+			c.unready[pod.Owner]++
+		}
+	}
+	for _, pod := range sick {
 		before, evicted := v.Workloads[shortID(pod.Owner)]
 		switch {
-		case !ailing(pod) || pod.Node != "" && !inService[pod.Node]:
+		case pod.Node != "" && !inService[pod.Node]:
 		case pod.Critical:
 			c.flaws = append(c.flaws, flaw{pod.Node, "system-critical pod " + pod.String() + " is not ready"})
-		case evicted && unready[shortID(pod.Owner)] > before:
+		case evicted && c.unready[pod.Owner] > before:
 			c.flaws = append(c.flaws, flaw{text: "pod " + pod.String() + " has not recovered from the eviction"})
 		}
 	}
