@@ -24,6 +24,9 @@ type budget struct {
 type copiedBudget struct {
 	CopiedBudget
 	workloads []*workload
+	// shown is the budget as it was last listed, when shownHealthy of its pods were ready.
+	shown        shown
+	shownHealthy int
 }
 
 // restoreBudget puts a budget on those of its namespace's workloads that it selects.
@@ -131,9 +134,19 @@ func (b budget) letsUnreadyGo() bool {
 	return b.copy != nil && b.copy.Spec.UnhealthyPodEvictionPolicy != nil && *b.copy.Spec.UnhealthyPodEvictionPolicy == policyv1.AlwaysAllow
 }
 
-func (b budget) object() policyv1.PodDisruptionBudget {
-	healthy := b.healthy()
-	object := policyv1.PodDisruptionBudget{
+// show returns the budget as it is while that many of its pods are ready.
+func (b budget) show(healthy int) shown {
+	if b.copy == nil {
+		return show(b.object(healthy))
+	}
+	if b.copy.shown.object == nil || b.copy.shownHealthy != healthy {
+		b.copy.shown, b.copy.shownHealthy = show(b.object(healthy)), healthy
+	}
+	return b.copy.shown
+}
+
+func (b budget) object(healthy int) *policyv1.PodDisruptionBudget {
+	object := &policyv1.PodDisruptionBudget{
 		ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, Name: b.name},
 		Status: policyv1.PodDisruptionBudgetStatus{
 			ExpectedPods: int32(b.expected), CurrentHealthy: int32(healthy),

@@ -160,7 +160,7 @@ func (c *Memory) restoreVolume(volume CopiedVolume) {
 		p.localVolumes = append(p.localVolumes, name)
 	}
 	c.copied.volumes[name] = &volume
-	c.volumes.add(&corev1.PersistentVolume{
+	c.addVolume(&corev1.PersistentVolume{
 		ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec, Status: corev1.PersistentVolumeStatus{Phase: corev1.VolumeBound},
 	})
 }

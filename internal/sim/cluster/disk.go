@@ -3,10 +3,12 @@ package cluster
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -14,9 +16,20 @@ import (
 // detachTime is how long a disk takes to come off a node, unless its workload says otherwise.
 const detachTime = 10 * time.Second
 
+// volume is a PersistentVolume, which never changes.
+type volume struct {
+	*corev1.PersistentVolume
+	shown shown
+}
+
+func (c *Memory) addVolume(object *corev1.PersistentVolume) {
+	c.volumes.add(&volume{PersistentVolume: object})
+}
+
 // attachment is a persistent disk on a node.
 type attachment struct {
 	storagev1.VolumeAttachment
+	shown    shown
 	workload *workload
 	// unused is since when no pod on the node has needed it, or zero.
 	unused time.Time
@@ -31,7 +44,7 @@ func (c *Memory) attach(pod *pod, p *place) bool {
 		disk := c.attachments.get(claim)
 		if disk == nil {
 			disk = &attachment{workload: pod.workload, VolumeAttachment: storagev1.VolumeAttachment{
-				ObjectMeta: metav1.ObjectMeta{Name: claim, Labels: pod.Labels},
+				ObjectMeta: metav1.ObjectMeta{Name: claim, Labels: maps.Clone(pod.Labels)},
 				Spec:       storagev1.VolumeAttachmentSpec{NodeName: p.name, Source: storagev1.VolumeAttachmentSource{PersistentVolumeName: &claim}},
 			}}
 			c.create(disk)

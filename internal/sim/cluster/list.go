@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 )
 
 // compaction is how long the further pages of a list can be fetched.
@@ -29,7 +30,7 @@ type selection struct {
 
 // takes reports whether an object is selected. own returns the fields that only its kind can be selected by.
 func (s selection) takes(object metav1.Object, own func() fields.Set) bool {
-	if !s.labels.Matches(labels.Set(object.GetLabels())) {
+	if !s.labels.Empty() && !s.labels.Matches(labels.Set(object.GetLabels())) {
 		return false
 	}
 	if s.fields.Empty() {
@@ -42,8 +43,11 @@ func (s selection) takes(object metav1.Object, own func() fields.Set) bool {
 
 func noFields() fields.Set { return fields.Set{} }
 
-// serveList serves a collection in pages, which all show the moment of the first.
-func serveList[T any](c *Memory, items func(selection) []T, list func(metav1.ListMeta, []T) runtime.Object) http.HandlerFunc {
+// serveList serves a collection in pages, which all show the moment of the first. empty is a list of its kind.
+func (c *Memory) serveList(empty runtime.Object, items func(selection) []shown) http.HandlerFunc {
+	kinds, _, err := scheme.ObjectKinds(empty)
+	utilruntime.Must(err)
+	kind := runtime.TypeMeta{APIVersion: kinds[0].GroupVersion().String(), Kind: kinds[0].Kind}
 	return func(w http.ResponseWriter, r *http.Request) {
 		query := r.URL.Query()
 		byField, fieldErr := fields.ParseSelector(query.Get("fieldSelector"))
@@ -58,128 +62,113 @@ func serveList[T any](c *Memory, items func(selection) []T, list func(metav1.Lis
 			refuse(w, r, apierrors.NewResourceExpired("The continue parameter is too old."))
 		default:
 			limit, _ := strconv.Atoi(query.Get("limit"))
-			paginate(c, r, items(selection{byField, byLabel}), limit, list).send(w, http.StatusOK)
+			c.paginate(r, kind, items(selection{byField, byLabel}), limit).send(w, http.StatusOK)
 		}
 	}
 }
 
 // paginate returns the first page, and keeps the others.
-func paginate[T any](c *Memory, r *http.Request, items []T, limit int, list func(metav1.ListMeta, []T) runtime.Object) answer {
+func (c *Memory) paginate(r *http.Request, kind runtime.TypeMeta, items []shown, limit int) answer {
 	meta := metav1.ListMeta{ResourceVersion: strconv.Itoa(c.serial)}
 	if limit > 0 && len(items) > limit {
-		next := paginate(c, r, items[limit:], limit, list)
+		next := c.paginate(r, kind, items[limit:], limit)
 		c.listed++
 		token := "page-" + strconv.Itoa(c.listed)
 		c.pages[token], meta.Continue, items = next, token, items[:limit]
 		c.mu.At(time.Now().Add(compaction), func() { delete(c.pages, token) })
 	}
-	return encode(r, list(meta, items))
+	return encodeList(r, kind, meta, items)
 }
 
 func (c *Memory) routeLists(mux *http.ServeMux) {
-	var podLists listLog
-	listPods := func(s selection) []corev1.Pod { return c.listPods(s, &podLists) }
-	mux.Handle("GET /api/v1/nodes", c.orWatch("nodes", &listLog{}, serveList(c, c.listNodes, func(meta metav1.ListMeta, items []corev1.Node) runtime.Object {
-		return &corev1.NodeList{ListMeta: meta, Items: items}
-	})))
-	mux.Handle("GET /apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases", serveList(c, c.listLeases, func(meta metav1.ListMeta, items []coordinationv1.Lease) runtime.Object {
-		return &coordinationv1.LeaseList{ListMeta: meta, Items: items}
-	}))
-	mux.Handle("GET /api/v1/pods", c.orWatch("pods", &podLists, serveList(c, listPods, func(meta metav1.ListMeta, items []corev1.Pod) runtime.Object {
-		return &corev1.PodList{ListMeta: meta, Items: items}
-	})))
-	mux.Handle("GET /api/v1/persistentvolumes", serveList(c, c.listVolumes, func(meta metav1.ListMeta, items []corev1.PersistentVolume) runtime.Object {
-		return &corev1.PersistentVolumeList{ListMeta: meta, Items: items}
-	}))
-	mux.Handle("GET /apis/storage.k8s.io/v1/volumeattachments", serveList(c, c.listAttachments, func(meta metav1.ListMeta, items []storagev1.VolumeAttachment) runtime.Object {
-		return &storagev1.VolumeAttachmentList{ListMeta: meta, Items: items}
-	}))
-	mux.Handle("GET /apis/apps/v1/daemonsets", serveList(c, c.listDaemonSets, func(meta metav1.ListMeta, items []appsv1.DaemonSet) runtime.Object {
-		return &appsv1.DaemonSetList{ListMeta: meta, Items: items}
-	}))
-	mux.Handle("GET /apis/policy/v1/poddisruptionbudgets", serveList(c, c.listBudgets, func(meta metav1.ListMeta, items []policyv1.PodDisruptionBudget) runtime.Object {
-		return &policyv1.PodDisruptionBudgetList{ListMeta: meta, Items: items}
-	}))
+	mux.Handle("GET /api/v1/nodes", c.orWatch("nodes", c.serveList(&corev1.NodeList{}, c.listNodes)))
+	mux.Handle("GET /api/v1/pods", c.orWatch("pods", c.serveList(&corev1.PodList{}, c.listPods)))
+	mux.Handle("GET /api/v1/persistentvolumes", c.serveList(&corev1.PersistentVolumeList{}, c.listVolumes))
+	mux.Handle("GET /apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases", c.serveList(&coordinationv1.LeaseList{}, c.listLeases))
+	mux.Handle("GET /apis/storage.k8s.io/v1/volumeattachments", c.serveList(&storagev1.VolumeAttachmentList{}, c.listAttachments))
+	mux.Handle("GET /apis/apps/v1/daemonsets", c.serveList(&appsv1.DaemonSetList{}, c.listDaemonSets))
+	mux.Handle("GET /apis/policy/v1/poddisruptionbudgets", c.serveList(&policyv1.PodDisruptionBudgetList{}, c.listBudgets))
 }
 
-func (c *Memory) listNodes(s selection) []corev1.Node {
-	nodes := make([]corev1.Node, 0, len(c.places))
+func (c *Memory) listNodes(s selection) []shown {
+	nodes := make([]shown, 0, len(c.places))
 	for _, p := range c.places {
 		c.repeatStatus(p)
 		if p.node != nil && s.takes(p.node, noFields) {
-			nodes = append(nodes, *p.node)
+			nodes = append(nodes, p.shown.of(p.node))
 		}
 	}
 	return nodes
 }
 
-func (c *Memory) listLeases(s selection) (leases []coordinationv1.Lease) {
+func (c *Memory) listLeases(s selection) (leases []shown) {
 	for _, p := range c.places {
 		if lease := c.leaseOf(p.name); lease != nil && s.takes(lease, noFields) {
-			leases = append(leases, *lease)
+			leases = append(leases, show(lease))
 		}
 	}
 	return leases
 }
 
-func (c *Memory) listPods(s selection, log *listLog) []corev1.Pod {
+func (c *Memory) listPods(s selection) []shown {
 	among := c.pods
 	if node, _ := s.fields.RequiresExactMatch("spec.nodeName"); node != "" {
 		among = c.place(node).pods
 	}
-	log.add(among)
-	pods := make([]corev1.Pod, 0, len(among))
+	pods := make([]shown, 0, len(among))
 	for _, pod := range among {
-		if s.takes(pod, func() fields.Set {
+		own := func() fields.Set {
 			return fields.Set{"spec.nodeName": pod.Spec.NodeName, "status.phase": string(pod.Status.Phase)}
-		}) {
-			pods = append(pods, *pod.Pod)
+		}
+		if s.takes(pod, own) {
+			pods = append(pods, pod.show())
 		}
 	}
 	return pods
 }
 
-func (c *Memory) listVolumes(s selection) (volumes []corev1.PersistentVolume) {
+func (c *Memory) listVolumes(s selection) (volumes []shown) {
 	for _, volume := range c.volumes {
 		if s.takes(volume, noFields) {
-			volumes = append(volumes, *volume)
+			volumes = append(volumes, volume.shown.of(volume.PersistentVolume))
 		}
 	}
 	return volumes
 }
 
-func (c *Memory) listAttachments(s selection) (attachments []storagev1.VolumeAttachment) {
+func (c *Memory) listAttachments(s selection) (attachments []shown) {
 	for _, attachment := range c.attachments {
 		if s.takes(attachment, noFields) {
-			attachments = append(attachments, attachment.VolumeAttachment)
+			attachments = append(attachments, attachment.shown.of(&attachment.VolumeAttachment))
 		}
 	}
 	return attachments
 }
 
-func (c *Memory) listDaemonSets(s selection) (sets []appsv1.DaemonSet) {
+func (c *Memory) listDaemonSets(s selection) (sets []shown) {
 	for _, w := range c.allWorkloads() {
 		if w.Kind != "DaemonSet" {
 			continue
 		}
 		if set := w.daemonSet(); s.takes(&set, noFields) {
-			sets = append(sets, set)
+			sets = append(sets, show(&set))
 		}
 	}
 	return sets
 }
 
-func (c *Memory) listBudgets(s selection) (budgets []policyv1.PodDisruptionBudget) {
+func (c *Memory) listBudgets(s selection) (budgets []shown) {
 	for _, w := range c.allWorkloads() {
 		for _, b := range w.budgets() {
-			object := b.object()
-			if !s.takes(&object, noFields) {
+			healthy := b.healthy()
+			listed := b.show(healthy)
+			if !s.takes(listed.object, noFields) {
 				continue
 			}
-			if object.Status.DisruptionsAllowed == 0 {
+			if healthy <= b.minAvailable {
 				w.exhausted = time.Now()
 			}
-			budgets = append(budgets, object)
+			budgets = append(budgets, listed)
 		}
 	}
 	return budgets

@@ -30,7 +30,7 @@ type Memory struct {
 	lives       map[string]int
 	places      sorted[*place]
 	pods        podList
-	volumes     sorted[*corev1.PersistentVolume]
+	volumes     sorted[*volume]
 	attachments sorted[*attachment]
 	workloads   []*workload
 	// copied is nil unless the cluster was restored from a Copy.

@@ -55,10 +55,9 @@ func spreadTerms(namespace string, given []corev1.TopologySpreadConstraint) (ter
 
 func (t *term) selects(r *replica) bool {
 	namespace := r.workload.copy.Namespace
-	if !t.selector.Matches(labels.Set(r.Labels)) {
-		return false
-	}
-	return slices.Contains(t.namespaces, namespace) || t.namespaceSelector.Matches(labels.Set{corev1.LabelMetadataName: namespace})
+	inNamespace := slices.Contains(t.namespaces, namespace) ||
+		!labels.MatchesNothing(t.namespaceSelector) && t.namespaceSelector.Matches(labels.Set{corev1.LabelMetadataName: namespace})
+	return inNamespace && t.selector.Matches(labels.Set(r.Labels))
 }
 
 // domains counts pods by the value of a topology key on their nodes.

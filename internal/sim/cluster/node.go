@@ -36,6 +36,9 @@ type place struct {
 	due time.Time
 	// truth is its description, if that is known to hold.
 	truth *ledger.Node
+	shown shown
+	// departures are the pods that have left it lately.
+	departures []departure
 }
 
 func (p *place) GetName() string { return p.name }
@@ -81,7 +84,7 @@ func (c *Memory) wake(p *place) {
 
 // announce tells those who wait that the place may have changed.
 func (c *Memory) announce(p *place) {
-	p.truth = nil
+	p.truth, p.shown = nil, shown{}
 	for _, name := range []string{p.name, ""} {
 		if watcher := c.watchers[name]; watcher != nil {
 			close(watcher)
@@ -198,6 +201,7 @@ func (c *Memory) repeatStatus(p *place) {
 		p.posted = p.posted.Add(missed)
 		p.node.Status.Conditions[0].LastHeartbeatTime.Time = p.posted.Add(c.Skew)
 		c.touch(p.node)
+		p.shown = shown{}
 	}
 }
 

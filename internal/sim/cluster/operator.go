@@ -82,9 +82,9 @@ func (c *Memory) followPrimary(w *workload) {
 		return
 	}
 	for i, pod := range w.pods {
-		pod.Labels[RoleLabel] = "standby"
+		pod.edit().Labels[RoleLabel] = "standby"
 		if i == successor {
-			pod.Labels[RoleLabel] = Primary
+			pod.edit().Labels[RoleLabel] = Primary
 		}
 		if p := c.places.get(pod.Spec.NodeName); p != nil {
 			c.announce(p)

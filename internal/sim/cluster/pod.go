@@ -30,6 +30,21 @@ type pod struct {
 	replica *replica
 	serves  bool
 	victims []*pod
+
+	shown shown
+}
+
+// edit returns the Pod for a change. Once a pod has a node, nothing may change it otherwise.
+func (p *pod) edit() *corev1.Pod {
+	p.shown = shown{}
+	return p.Pod
+}
+
+func (p *pod) show() shown {
+	if p.place == nil {
+		return show(p.Pod)
+	}
+	return p.shown.of(p.Pod)
 }
 
 func (c *Memory) addPod(w *workload, name string) *pod {
@@ -54,6 +69,7 @@ func (c *Memory) removePod(gone *pod) {
 		if p.pods.remove(gone.key); gone.replica != nil {
 			p.used.add(gone.replica.demand, -1)
 		}
+		p.noteDeparture(gone, c.serial)
 		c.wake(p)
 	}
 	c.stir()
@@ -63,8 +79,8 @@ func (c *Memory) removePod(gone *pod) {
 func (c *Memory) terminate(pod *pod) {
 	grace := c.grace(pod.workload)
 	pod.evicted = time.Now()
-	pod.DeletionTimestamp = new(metav1.NewTime(time.Now().Add(grace)))
-	pod.DeletionGracePeriodSeconds = new(int64(grace.Seconds()))
+	pod.edit().DeletionTimestamp = new(metav1.NewTime(time.Now().Add(grace)))
+	pod.edit().DeletionGracePeriodSeconds = new(int64(grace.Seconds()))
 	c.vacate(pod, false)
 	c.stir()
 	if pod.Spec.NodeName == "" || finished(pod.Pod) {
@@ -81,9 +97,9 @@ func (c *Memory) endPod(pod *pod) {
 	case len(pod.Finalizers) == 0 || pod.Spec.NodeName == "":
 		c.removePod(pod)
 	case pod.DeletionTimestamp == nil || *pod.DeletionGracePeriodSeconds > 0 || !finished(pod.Pod):
-		containers{done: true}.show(pod.Pod)
-		pod.DeletionTimestamp = new(metav1.NewTime(cmp.Or(pod.evicted, time.Now())))
-		pod.DeletionGracePeriodSeconds = new(int64(0))
+		containers{done: true}.show(pod.edit())
+		pod.edit().DeletionTimestamp = new(metav1.NewTime(cmp.Or(pod.evicted, time.Now())))
+		pod.edit().DeletionGracePeriodSeconds = new(int64(0))
 		c.wake(c.place(pod.Spec.NodeName))
 		c.stir()
 	}
@@ -158,7 +174,7 @@ func (c *Memory) tendPods(p *place) {
 		case m.runsPods():
 			c.runPod(pod, p, m)
 		case !nodeReady(p.node) && PodReady(pod.Pod):
-			setReady(pod.Pod, false)
+			setReady(pod.edit(), false)
 		}
 		if pod.replica != nil {
 			c.noteService(pod, open && m.runsPods() && PodReady(pod.Pod))
@@ -184,7 +200,7 @@ func (c *Memory) runPod(pod *pod, p *place, m *machine) {
 		state = c.containers(m, pod.Pod, later(pod.bound, m.upAt))
 	}
 	if !state.shownBy(pod.Pod) {
-		state.show(pod.Pod)
+		state.show(pod.edit())
 	}
 	c.tendAt(p, state.until)
 	switch {

@@ -133,7 +133,7 @@ func (c *Memory) mount(pod *corev1.Pod, claim string, spec corev1.PersistentVolu
 	})
 	if c.volumes.get(claim) == nil {
 		spec.ClaimRef = &corev1.ObjectReference{Namespace: Namespace, Name: claim}
-		c.volumes.add(&corev1.PersistentVolume{
+		c.addVolume(&corev1.PersistentVolume{
 			ObjectMeta: metav1.ObjectMeta{Name: claim}, Spec: spec, Status: corev1.PersistentVolumeStatus{Phase: corev1.VolumeBound},
 		})
 	}

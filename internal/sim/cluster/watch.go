@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strconv"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -20,33 +21,24 @@ import (
 // watchLag is how long a change takes to reach a watcher. Its odd end keeps events apart from other timers.
 const watchLag = 30*time.Millisecond + 77*time.Nanosecond
 
-// listLog remembers which pods the latest lists could have shown, so that a watch can tell which have gone since.
-type listLog []listed
-
-type listed struct {
-	at   time.Time
-	pods []*pod
+// departure is the deletion of a pod, of which a watch from an earlier resource version has to tell.
+type departure struct {
+	pod     *pod
+	at      time.Time
+	version int
 }
 
-func (l *listLog) add(pods []*pod) {
-	*l = slices.DeleteFunc(*l, func(old listed) bool { return time.Since(old.at) > time.Minute })
-	*l = append(*l, listed{time.Now(), slices.Clone(pods)})
+func (p *place) noteDeparture(gone *pod, version int) {
+	p.departures = slices.DeleteFunc(p.departures, func(old departure) bool { return time.Since(old.at) > compaction })
+	p.departures = append(p.departures, departure{gone, time.Now(), version})
 }
 
-// objects holds JSON by UID.
-type objects map[types.UID][]byte
-
-func (o objects) add(object interface {
-	runtime.Object
-	metav1.Object
-},
-) {
-	o[object.GetUID()] = encode(&http.Request{}, object).body
-}
+// objects holds what a watch has seen, by UID.
+type objects map[types.UID]shown
 
 // serveWatch streams the changes to one node, or to its pods, until the caller leaves or the API server goes down.
 // It is called under the lock, and gives that up while it waits.
-func (c *Memory) serveWatch(w http.ResponseWriter, r *http.Request, resource string, lists listLog) {
+func (c *Memory) serveWatch(w http.ResponseWriter, r *http.Request, resource string) {
 	selector, err := fields.ParseSelector(r.URL.Query().Get("fieldSelector"))
 	if err != nil {
 		refuse(w, r, apierrors.NewBadRequest(err.Error()))
@@ -58,10 +50,10 @@ func (c *Memory) serveWatch(w http.ResponseWriter, r *http.Request, resource str
 	}
 	name, _ := selector.RequiresExactMatch(map[string]string{"pods": "spec.nodeName", "nodes": "metadata.name"}[resource])
 	sent := objects{}
-	for _, list := range lists {
-		for _, pod := range list.pods {
-			if pod.Spec.NodeName == name && !slices.Contains(c.place(name).pods, pod) && sent[pod.UID] == nil {
-				sent.add(pod.Pod)
+	if from, err := strconv.Atoi(r.URL.Query().Get("resourceVersion")); err == nil && resource == "pods" {
+		for _, left := range c.place(name).departures {
+			if left.version >= from {
+				sent[left.pod.UID] = shown{object: left.pod.Pod}
 			}
 		}
 	}
@@ -98,10 +90,10 @@ func (c *Memory) watched(resource, name string) objects {
 	case p == nil:
 	case resource == "pods":
 		for _, pod := range p.pods {
-			present.add(pod.Pod)
+			present[pod.UID] = pod.show()
 		}
 	case p.node != nil:
-		present.add(p.node)
+		present[p.node.UID] = p.shown.of(p.node)
 	}
 	return present
 }
@@ -109,19 +101,20 @@ func (c *Memory) watched(resource, name string) objects {
 // difference returns the events that lead from one state to another.
 func difference(before, after objects) []byte {
 	var events bytes.Buffer
-	send := func(kind watch.EventType, object []byte) {
-		_ = json.NewEncoder(&events).Encode(metav1.WatchEvent{Type: string(kind), Object: runtime.RawExtension{Raw: object}}) // It is valid JSON.
+	send := func(kind watch.EventType, seen shown) {
+		object := runtime.RawExtension{Raw: encode(&http.Request{}, seen.object).body[0]}
+		_ = json.NewEncoder(&events).Encode(metav1.WatchEvent{Type: string(kind), Object: object}) // It is valid JSON.
 	}
 	for _, uid := range slices.Sorted(maps.Keys(before)) {
-		if after[uid] == nil {
+		if after[uid].object == nil {
 			send(watch.Deleted, before[uid])
 		}
 	}
 	for _, uid := range slices.Sorted(maps.Keys(after)) {
 		switch {
-		case before[uid] == nil:
+		case before[uid].object == nil:
 			send(watch.Added, after[uid])
-		case !bytes.Equal(before[uid], after[uid]):
+		case !bytes.Equal(before[uid].item, after[uid].item):
 			send(watch.Modified, after[uid])
 		}
 	}
@@ -129,10 +122,10 @@ func difference(before, after objects) []byte {
 }
 
 // orWatch serves a watch if the request is one, and otherwise the list.
-func (c *Memory) orWatch(resource string, lists *listLog, list http.HandlerFunc) http.HandlerFunc {
+func (c *Memory) orWatch(resource string, list http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Query().Has("watch") {
-			c.serveWatch(w, r, resource, *lists)
+			c.serveWatch(w, r, resource)
 		} else {
 			list(w, r)
 		}

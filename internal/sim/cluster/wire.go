@@ -2,7 +2,9 @@ package cluster
 
 import (
 	"io"
+	"net"
 	"net/http"
+	"strconv"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -46,25 +48,36 @@ func decode(w http.ResponseWriter, r *http.Request, into runtime.Object) bool {
 // answer is a body, ready to be sent.
 type answer struct {
 	mediaType string
-	body      []byte
+	body      net.Buffers
+}
+
+func wantsProtobuf(r *http.Request) bool {
+	return strings.HasPrefix(r.Header.Get("Accept"), runtime.ContentTypeProtobuf)
 }
 
 // encode writes an object in protobuf if the caller prefers that, and otherwise in JSON.
 func encode(r *http.Request, object runtime.Object) answer {
 	mediaType := runtime.ContentTypeJSON
-	if strings.HasPrefix(r.Header.Get("Accept"), runtime.ContentTypeProtobuf) {
+	if wantsProtobuf(r) {
 		mediaType = runtime.ContentTypeProtobuf
 	}
 	format, _ := runtime.SerializerInfoForMediaType(codecs.SupportedMediaTypes(), mediaType)
 	body, err := runtime.Encode(runtime.WithVersionEncoder{Encoder: format.Serializer, ObjectTyper: scheme}, object)
 	utilruntime.Must(err)
-	return answer{mediaType, body}
+	return answer{mediaType, net.Buffers{body}}
 }
 
 func (a answer) send(w http.ResponseWriter, code int) {
+	size := 0
+	for _, part := range a.body {
+		size += len(part)
+	}
 	w.Header().Set("Content-Type", a.mediaType)
+	w.Header().Set("Content-Length", strconv.Itoa(size))
 	w.WriteHeader(code)
-	_, _ = w.Write(a.body) // a caller that has gone is the caller's affair
+	for _, part := range a.body {
+		_, _ = w.Write(part) // a caller that has gone is the caller's affair
+	}
 }
 
 func reply(w http.ResponseWriter, r *http.Request, code int, object runtime.Object) {

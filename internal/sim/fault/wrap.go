@@ -53,7 +53,7 @@ func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	arriving.Host, arriving.Body = r.URL.Host, io.NopCloser(bytes.NewReader(body.Bytes()))
 	call := Call{Service: server.Service, Method: r.Method, Path: r.URL.RequestURI(), Body: body.String()}
 	effect, err := t.process.pass(r.Context(), call, func() int {
-		server.ServeHTTP(recorder, arriving)
+		server.ServeHTTP(presized{recorder}, arriving)
 		return recorder.Code
 	})
 	if err != nil {
@@ -65,6 +65,15 @@ func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	response := recorder.Result()
 	response.Request = r
 	return response, nil
+}
+
+// presized makes room for the whole answer at once, which saves copying a long list over and over.
+type presized struct{ *httptest.ResponseRecorder }
+
+func (w presized) WriteHeader(code int) {
+	size, _ := strconv.Atoi(w.Header().Get("Content-Length")) // Without one, the room grows as needed.
+	w.Body.Grow(size)
+	w.ResponseRecorder.WriteHeader(code)
 }
 
 // CancelRequest keeps client-go from warning that it cannot cancel one. The request's context does that.

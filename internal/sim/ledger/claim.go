@@ -79,8 +79,9 @@ type claims struct {
 func (l *Ledger) Stored(text string) {
 	l.noteIntents(text)
 	var said claims
+	// The words have no opening quote, since a search that starts with so common a character is slow.
 	claimsSomething := func(word string) bool { return strings.Contains(text, word) }
-	if !slices.ContainsFunc([]string{`"UpToDate"`, `"AwaitingRoll"`, `"notice":`, `"VersionQuarantined"`}, claimsSomething) || json.Unmarshal([]byte(text), &said) != nil {
+	if !slices.ContainsFunc([]string{`UpToDate"`, `AwaitingRoll"`, `notice":`, `VersionQuarantined"`}, claimsSomething) || json.Unmarshal([]byte(text), &said) != nil {
 		return
 	}
 	nodes := l.rules.Look()

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -35,15 +36,27 @@ func (i intent) pendingFor(set string) bool {
 	return strings.EqualFold(i.Set.Name, set) && i.Call.State == "Intended"
 }
 
-func parse(text string) (r record) {
-	_ = json.Unmarshal([]byte(text), &r) // what cannot be read holds no intent
-	return r
+// parser remembers the last record that it has read, since several checks read each, and a record can be large.
+type parser struct {
+	mu     sync.Mutex
+	text   string
+	record record
+}
+
+func (p *parser) parse(text string) record {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if text != p.text {
+		p.text, p.record = text, record{}
+		_ = json.Unmarshal([]byte(text), &p.record) // what cannot be read holds no intent
+	}
+	return p.record
 }
 
 // intended reports whether a stored record has the intent for a call to a machine, as the call arrives.
-func intended(records []string, m Machine, verb string) bool {
+func (l *Ledger) intended(records []string, m Machine, verb string) bool {
 	for _, text := range records {
-		for _, f := range parse(text).Flights {
+		for _, f := range l.records.parse(text).Flights {
 			if f.pendingFor(m.Set) && f.Instance == m.Instance && f.Call.Verb == verb {
 				return true
 			}
@@ -70,13 +83,13 @@ func (r record) intends(change Request, node string) bool {
 
 // noteIntents enters the calls that a record intends. Whether such a call was sent may never be learnt.
 func (l *Ledger) noteIntents(text string) {
-	if !strings.Contains(text, `"Intended"`) {
+	if !strings.Contains(text, `Intended"`) {
 		return
 	}
-	r := parse(text)
+	r := l.records.parse(text)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, f := range append(r.Flights, storedFlight{intent: r.Survey.Write}) {
+	for _, f := range slices.Concat(r.Flights, []storedFlight{{intent: r.Survey.Write}}) {
 		switch {
 		case f.Call.State != "Intended":
 		case f.Call.Verb == "pin" || f.Call.Verb == "raise":

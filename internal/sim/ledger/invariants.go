@@ -77,7 +77,7 @@ func (l *Ledger) Call(verb, node string, wanted Guest) {
 	defer l.mu.Unlock()
 	a := l.machines[node]
 	l.calls = append(l.calls, Call{At: time.Now(), Verb: verb, Machine: a.String(), Image: wanted.Image})
-	if l.rules.Records != nil && !intended(records, a.Machine, verb) && time.Since(l.tableLost) > settling {
+	if l.rules.Records != nil && !l.intended(records, a.Machine, verb) && time.Since(l.tableLost) > settling {
 		l.violate(3, "%s of %s was not stored before it was sent", verb, a)
 	}
 	if !a.presumed.IsZero() && a.flight == nil && (verb == "start" || verb == "reimage" && l.unaware(a.presumed)) {
@@ -207,7 +207,8 @@ func (l *Ledger) Observe(nodes []Node) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	before := l.nodes
-	l.nodes = make(map[string]Node, len(nodes))
+	l.nodes, l.spare = l.spare, before
+	clear(l.nodes)
 	held := 0
 	for _, node := range nodes {
 		l.nodes[node.Name] = node

@@ -135,15 +135,17 @@ func (l *Ledger) policy() (policy Policy) {
 
 // Ledger keeps the history of one simulated fleet, and the invariants that it broke.
 type Ledger struct {
-	rules Rules
+	rules   Rules
+	records parser
 
-	mu         sync.Mutex
-	machines   map[string]*account // by node name
-	nodes      map[string]Node
-	calls      []Call
-	violations []string
-	peak       int
-	flights    []*Flight
+	mu       sync.Mutex
+	machines map[string]*account // by node name
+	// nodes are the cluster's as last observed. spare is the map that the next observation fills.
+	nodes, spare map[string]Node
+	calls        []Call
+	violations   []string
+	peak         int
+	flights      []*Flight
 	// tried holds since when a guest has been up in a set, and images in which order each set's images came up.
 	tried    map[trial]time.Time
 	images   map[string][]string
@@ -226,7 +228,7 @@ type account struct {
 func New(rules Rules) *Ledger {
 	return &Ledger{
 		blame: blame{seen: map[string]time.Time{}, suffered: map[string]bool{}},
-		rules: rules, machines: map[string]*account{}, nodes: map[string]Node{}, balances: map[string]*balance{},
+		rules: rules, machines: map[string]*account{}, nodes: map[string]Node{}, spare: map[string]Node{}, balances: map[string]*balance{},
 		tried: map[trial]time.Time{}, images: map[string][]string{}, offers: map[string]offer{},
 		elsewhere: map[string]*Ledger{},
 	}

@@ -99,7 +99,7 @@ func (w *Wire) Answered(r Request, status int, done bool) {
 			w.held[r.Process] = map[string]func() record{}
 		}
 		if w.holders[holder] == r.Process {
-			w.held[r.Process][r.Path] = sync.OnceValue(func() record { return parse(r.Body) })
+			w.held[r.Process][r.Path] = sync.OnceValue(func() record { return w.ledger.records.parse(r.Body) })
 		}
 	case r.Service == "table" || r.Method != http.MethodGet:
 	case strings.Contains(r.Path, "skiptoken") || strings.Contains(r.Path, "continue="):
