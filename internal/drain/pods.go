@@ -52,7 +52,7 @@ const ClockError = 15 * time.Second
 // Sort makes a pass over a node's pods.
 func Sort(pods []fleet.Pod, rules Rules, now time.Time) Pass {
 	var pass Pass
-	for _, pod := range pods {
+	for i, pod := range pods {
 		terminating, why := !pod.GoneBy.IsZero(), rules.whyBarred(pod)
 		switch {
 		case stays(pod):
@@ -66,7 +66,7 @@ func Sort(pods []fleet.Pod, rules Rules, now time.Time) Pass {
 		case rules.LeaveCrashing && pod.Crashing():
 			pass.Crashing = append(pass.Crashing, pod)
 		default:
-			pass.Evict = append(pass.Evict, pod)
+			pass.Evict = append(slices.Grow(pass.Evict, len(pods)-i), pod) // Most pods end here.
 		}
 	}
 	return pass

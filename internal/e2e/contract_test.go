@@ -91,7 +91,7 @@ func (c contract) holds(ctx context.Context) {
 }
 
 func (c contract) drains(ctx context.Context) {
-	dryRun := rig.Must(c.DryRun(ctx, "one", drain.Rules{EvictLocalData: true, EvictBarePods: true}, state.Forget{Node: true}))(c.t)
+	dryRun := rig.Must(c.DryRun(ctx, "one", rig.Must(c.Node(ctx, "one"))(c.t).Pods, drain.Rules{EvictLocalData: true, EvictBarePods: true}, state.Forget{Node: true}))(c.t)
 	c.is("a dry run", drain.Describe(dryRun), "pod shop/db-0: PodDisruptionBudget shop/db needs 1 healthy pods and has 1 currently")
 	c.is("after the dry run", c.node(), "ready, boot first, marks []")
 

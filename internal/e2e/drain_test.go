@@ -152,7 +152,7 @@ func (n oneNode) evictsWithinBudgets(t *testing.T) {
 
 	all := drain.Rules{EvictLocalData: true, EvictBarePods: true}
 	foretold := drain.Sort([]fleet.Pod{strict, double, free}, all, time.Now()).Blockers()
-	dryRun := rig.Must(n.client.DryRun(t.Context(), "one", all, state.Forget{Node: true}))(t)
+	dryRun := rig.Must(n.client.DryRun(t.Context(), "one", n.view(t).Pods, all, state.Forget{Node: true}))(t)
 	if pod := n.pod(t, "free"); !pod.GoneBy.IsZero() || n.view(t).Node.Has(fleet.Cordon) {
 		t.Fatal("the rehearsal has changed something")
 	}

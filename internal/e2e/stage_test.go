@@ -329,7 +329,7 @@ func (s *stage) rolls(version string, cause func()) {
 	if slices.Sort(reimaged); fmt.Sprint(reimaged) != "[workers/0 workers/1 workers/2 workers/3]" {
 		t.Errorf("reimaged %v", reimaged)
 	}
-	rows := rig.Must(s.azurite.Store.Rows(t.Context(), scenario.Cluster))(t)
+	rows := rig.Must(s.azurite.Store.Rows(t.Context(), scenario.Cluster, nil))(t)
 	for _, row := range rows {
 		if row.Hash == "" || row.Hash != now.ScaleSets[0].Hash || row.Owed || row.Target.Image.Version != version {
 			t.Errorf("the row of instance %s is %+v, and the target's hash %s", row.Instance, row, now.ScaleSets[0].Hash)

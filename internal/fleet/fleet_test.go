@@ -1,6 +1,9 @@
 package fleet
 
-import "testing"
+import (
+	"reflect"
+	"testing"
+)
 
 func TestVersionsCompareByNumber(t *testing.T) {
 	rising := []string{"", "1.9.0", "1.10.0", "18.04.202401161", "18.10.1", "2147483647.0.0"}
@@ -32,5 +35,13 @@ func TestMatchNodes(t *testing.T) {
 		if got != c.want || len(match.Doubtful) != c.doubtful {
 			t.Errorf("%s: got %+v", name, match)
 		}
+	}
+}
+
+func TestPodsByNodeKeepsTheirOrder(t *testing.T) {
+	a, b, c, pending := Pod{Name: "a", Node: "one"}, Pod{Name: "b", Node: "two"}, Pod{Name: "c", Node: "one"}, Pod{Name: "pending"}
+	want := map[string][]Pod{"one": {c, a}, "two": {b}, "": {pending}}
+	if got := PodsByNode([]Pod{c, b, pending, a}); !reflect.DeepEqual(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }

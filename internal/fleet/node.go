@@ -169,6 +169,23 @@ type Pod struct {
 // String returns namespace/name.
 func (p Pod) String() string { return p.Namespace + "/" + p.Name }
 
+// PodsByNode groups pods by the name of their node, and keeps their order.
+func PodsByNode(pods []Pod) map[string][]Pod {
+	indexes := map[string][]int{}
+	for i := range pods {
+		indexes[pods[i].Node] = append(indexes[pods[i].Node], i)
+	}
+	byNode := make(map[string][]Pod, len(indexes))
+	for node, own := range indexes {
+		group := make([]Pod, len(own)) // A pod is large, and there are many, so none is copied twice.
+		for i, index := range own {
+			group[i] = pods[index]
+		}
+		byNode[node] = group
+	}
+	return byNode
+}
+
 // Budget is the status of a PodDisruptionBudget.
 type Budget struct {
 	Name    string

@@ -47,20 +47,27 @@ type Client struct {
 	credential string
 	secrets    secrets
 	recent     atomic.Pointer[daemonSetList]
+	known      struct {
+		nodes       memo[fleet.Node]
+		pods        memo[listedPod]
+		budgets     memo[budget]
+		volumes     memo[volume]
+		attachments memo[fleet.Attachment]
+	}
 }
 
-var codecs = sync.OnceValue(func() runtime.NegotiatedSerializer {
+var codecs = sync.OnceValue(func() serializer.CodecFactory {
 	scheme := runtime.NewScheme()
 	groups := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, coordinationv1.AddToScheme, policyv1.AddToScheme, storagev1.AddToScheme)
 	utilruntime.Must(groups.AddToScheme(scheme))
-	return serializer.NewCodecFactory(scheme).WithoutConversion()
+	return serializer.NewCodecFactory(scheme)
 })
 
 // New returns a client for a configuration. It makes no call.
 func New(config *rest.Config, credential string) (*Client, error) {
 	config = rest.CopyConfig(config)
 	config.GroupVersion = &corev1.SchemeGroupVersion
-	config.NegotiatedSerializer = codecs()
+	config.NegotiatedSerializer = codecs().WithoutConversion()
 	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
 	config.UserAgent = "scaleroll"
 	config.QPS = -1                           // the callers pace themselves
@@ -104,15 +111,8 @@ type page[L any] interface {
 // list passes each page of a collection to use, so that a large one is never in memory whole.
 func list[L any, P page[L]](ctx context.Context, c *Client, group, resource, fieldSelector string, use func(P)) error {
 	for next := ""; ; {
-		request := c.request("GET", group, resource).Param("limit", "500")
-		if fieldSelector != "" {
-			request.Param("fieldSelector", fieldSelector)
-		}
-		if next != "" {
-			request.Param("continue", next)
-		}
 		items := P(new(L))
-		if err := request.Do(ctx).Into(items); err != nil {
+		if err := c.pageRequest(group, resource, fieldSelector, next).Do(ctx).Into(items); err != nil {
 			return c.classify("list "+resource, err)
 		}
 		use(items)
@@ -120,6 +120,18 @@ func list[L any, P page[L]](ctx context.Context, c *Client, group, resource, fie
 			return nil
 		}
 	}
+}
+
+// pageRequest asks for the first page of a list, or for the one that a continue token names.
+func (c *Client) pageRequest(group, resource, fieldSelector, next string) *rest.Request {
+	request := c.request("GET", group, resource).Param("limit", "500")
+	if fieldSelector != "" {
+		request.Param("fieldSelector", fieldSelector)
+	}
+	if next != "" {
+		request.Param("continue", next)
+	}
+	return request
 }
 
 // classify turns an error into a *fleet.Failure, and nil into nil.

@@ -27,17 +27,9 @@ func (c *Client) Evict(ctx context.Context, pods []fleet.Pod) ([]drain.Blocker, 
 	return c.evictAll(ctx, pods, false)
 }
 
-// DryRun tries the cordon, the evictions and the deletions without making them, and returns the pods that would not go.
-func (c *Client) DryRun(ctx context.Context, name string, rules drain.Rules, forget state.Forget) ([]drain.Blocker, error) {
-	view, err := c.Node(ctx, name)
-	if err != nil || view.Node == nil {
-		return nil, err
-	}
-	return c.DryRunWith(ctx, name, view.Pods, rules, forget)
-}
-
-// DryRunWith is DryRun for a node whose pods have been listed already.
-func (c *Client) DryRunWith(ctx context.Context, name string, pods []fleet.Pod, rules drain.Rules, forget state.Forget) ([]drain.Blocker, error) {
+// DryRun tries the node's cordon, the evictions of its pods and the deletions, without making them.
+// It returns the pods that would not go.
+func (c *Client) DryRun(ctx context.Context, name string, pods []fleet.Pod, rules drain.Rules, forget state.Forget) ([]drain.Blocker, error) {
 	var group errgroup.Group
 	group.Go(func() error { return c.tryChanges(ctx, name, forget) })
 	pass := drain.Sort(pods, rules, time.Now())

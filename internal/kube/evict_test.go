@@ -86,7 +86,7 @@ func TestWebhookThatRefusesEvictionsOnARealAPIServer(t *testing.T) {
 	plane.Apply(t, manifest.String())
 	pods := rig.Must(client.Pods(t.Context()))(t)
 	dryRun := func() ([]drain.Blocker, error) {
-		return client.DryRun(t.Context(), "one", drain.Rules{EvictBarePods: true}, state.Forget{})
+		return client.DryRun(t.Context(), "one", pods, drain.Rules{EvictBarePods: true}, state.Forget{})
 	}
 	calls := map[string]func() ([]drain.Blocker, error){
 		"DryRun": dryRun,
@@ -135,7 +135,7 @@ func TestWebhookWithoutDryRunsStopsNothing(t *testing.T) {
 				},
 			}.serve(t)
 			forget := state.Forget{Node: true, Secret: "password"}
-			blockers, err := client.DryRun(t.Context(), "one", drain.Rules{EvictBarePods: true}, forget)
+			blockers, err := client.DryRun(t.Context(), "one", rig.Must(client.Pods(t.Context()))(t), drain.Rules{EvictBarePods: true}, forget)
 			if (err == nil && len(blockers) == 0) != passes {
 				t.Errorf("%s, answered with %q: %v, %v", target, message, blockers, err)
 			}

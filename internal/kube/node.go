@@ -16,12 +16,11 @@ import (
 
 // Nodes lists all nodes. Their Heartbeat is the status's, which can be minutes old.
 func (c *Client) Nodes(ctx context.Context) ([]fleet.Node, error) {
-	var nodes []fleet.Node
-	err := list(ctx, c, core, "nodes", "", func(page *corev1.NodeList) {
-		for i := range page.Items {
-			nodes = append(nodes, node(&page.Items[i]))
-		}
-	})
+	listed, _, err := relist(ctx, c, core, "nodes", &c.known.nodes, node)
+	nodes := make([]fleet.Node, len(listed))
+	for i, found := range listed {
+		nodes[i] = *found
+	}
 	return nodes, err
 }
 

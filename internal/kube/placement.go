@@ -50,7 +50,7 @@ func (c *Client) Placement(ctx context.Context) (fleet.Placement, error) {
 	err = list(ctx, c, core, "pods", "", func(page *corev1.PodList) {
 		for i := range page.Items {
 			object := &page.Items[i]
-			if found := pod(object, daemonSets, nil); !found.Finished && found.GoneBy.IsZero() {
+			if found := pod(object, daemonSets); !found.Finished && found.GoneBy.IsZero() {
 				model.AddPod(object, found)
 			}
 		}

@@ -3,13 +3,13 @@ package kube
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
@@ -27,7 +27,7 @@ func (c *Client) Pods(ctx context.Context) ([]fleet.Pod, error) {
 	if err != nil {
 		return nil, err
 	}
-	listed, err := c.pods(ctx, "", daemonSets, budgets)
+	listed, err := c.pods(ctx, nil, daemonSets, budgets)
 	return listed.pods, err
 }
 
@@ -39,11 +39,11 @@ type podList struct {
 	version string
 }
 
-// podsOn lists the pods of one node, or with an empty name of all nodes. DaemonSets are many and rarely change,
+// podsOn lists the pods of some nodes. DaemonSets are many and rarely change,
 // so a recent list of them serves, unless a pod seems to have lost its controller.
-func (c *Client) podsOn(ctx context.Context, node string) (podList, error) {
+func (c *Client) podsOn(ctx context.Context, nodes []string) (podList, error) {
 	if recent := c.recent.Load(); recent != nil && time.Since(recent.at) < 30*time.Second {
-		listed, err := c.pods(ctx, node, recent.names, nil)
+		listed, err := c.pods(ctx, nodes, recent.names, nil)
 		if err != nil || !slices.ContainsFunc(listed.pods, orphaned) {
 			return listed, err
 		}
@@ -52,7 +52,7 @@ func (c *Client) podsOn(ctx context.Context, node string) (podList, error) {
 	if err != nil {
 		return podList{}, err
 	}
-	return c.pods(ctx, node, daemonSets, nil)
+	return c.pods(ctx, nodes, daemonSets, nil)
 }
 
 // orphaned reports whether the pod's DaemonSet is unknown. It may be gone, or newer than the list of DaemonSets.
@@ -64,23 +64,56 @@ type daemonSetList struct {
 	at    time.Time
 }
 
-// pods lists the pods of one node, or with an empty name of all nodes.
-func (c *Client) pods(ctx context.Context, node string, daemonSets []string, budgets map[string][]budget) (podList, error) {
-	selector := ""
-	if node != "" {
-		selector = fields.OneTermEqualSelector("spec.nodeName", node).String()
+// pods lists the pods of some nodes, or for nil all pods. Kubernetes can select those of only one node.
+func (c *Client) pods(ctx context.Context, nodes []string, daemonSets []string, budgets map[string][]*budget) (listed podList, err error) {
+	var found []*listedPod
+	if len(nodes) == 1 {
+		err = list(ctx, c, core, "pods", fields.OneTermEqualSelector("spec.nodeName", nodes[0]).String(), func(page *corev1.PodList) {
+			listed.version = page.ResourceVersion
+			for i := range page.Items {
+				found = append(found, new(readPod(&page.Items[i])))
+			}
+		})
+	} else {
+		found, listed.version, err = relist(ctx, c, core, "pods", &c.known.pods, readPod)
+		found = slices.DeleteFunc(found, func(pod *listedPod) bool { return nodes != nil && !slices.Contains(nodes, pod.Node) })
 	}
-	listed := podList{daemonSets: daemonSets}
-	err := list(ctx, c, core, "pods", selector, func(page *corev1.PodList) {
-		listed.version = page.ResourceVersion
-		for i := range page.Items {
-			listed.pods = append(listed.pods, pod(&page.Items[i], daemonSets, budgets[page.Items[i].Namespace]))
+	listed.daemonSets, listed.pods = daemonSets, make([]fleet.Pod, len(found))
+	for i, pod := range found {
+		listed.pods[i] = pod.among(daemonSets)
+		// A workload's pods follow one another in a list, and mostly have the same labels.
+		if i > 0 && found[i-1].Namespace == pod.Namespace && maps.Equal(found[i-1].labels, pod.labels) {
+			listed.pods[i].Budgets = listed.pods[i-1].Budgets
+		} else {
+			listed.pods[i].Budgets = selecting(budgets[pod.Namespace], pod.labels)
 		}
-	})
+	}
 	return listed, err
 }
 
-func pod(object *corev1.Pod, daemonSets []string, budgets []budget) fleet.Pod {
+// listedPod is what a Pod says of itself. Its budgets, and whether its DaemonSet still exists, depend on other objects.
+type listedPod struct {
+	fleet.Pod
+	labels labels.Set
+	// ownDaemonSet is true if its DaemonSet is one of Kubernetes' own.
+	// Another group's DaemonSet cannot be looked up, and would put an evicted pod straight back.
+	ownDaemonSet bool
+}
+
+// among returns the pod as it is, given the cluster's DaemonSets.
+func (p listedPod) among(daemonSets []string) fleet.Pod {
+	if p.ownDaemonSet && !slices.Contains(daemonSets, p.DaemonSet) {
+		p.DaemonSet, p.Bare = "", true
+	}
+	return p.Pod
+}
+
+// pod converts a Pod, and leaves its budgets out.
+func pod(object *corev1.Pod, daemonSets []string) fleet.Pod {
+	return readPod(object).among(daemonSets)
+}
+
+func readPod(object *corev1.Pod) listedPod {
 	_, mirror := object.Annotations[corev1.MirrorPodAnnotationKey]
 	found := fleet.Pod{
 		Namespace: object.Namespace, Name: object.Name, UID: string(object.UID), Node: object.Spec.NodeName, Mirror: mirror,
@@ -111,19 +144,13 @@ func pod(object *corev1.Pod, daemonSets []string, budgets []budget) fleet.Pod {
 		found.GoneBy = object.DeletionTimestamp.UTC()
 		found.Stopped = stopped(object)
 	}
-	controller := metav1.GetControllerOf(object)
-	if controller != nil {
+	controller, ownDaemonSet := metav1.GetControllerOf(object), false
+	if found.Bare = controller == nil; !found.Bare {
 		found.Owner = string(controller.UID)
 	}
-	switch {
-	case controller == nil:
-		found.Bare = true
-	case controller.Kind != "DaemonSet":
-	case controller.APIVersion != appsv1.SchemeGroupVersion.String(), slices.Contains(daemonSets, qualified(object.Namespace, controller.Name)):
-		// Another group's DaemonSet cannot be looked up, and would put an evicted pod straight back.
+	if controller != nil && controller.Kind == "DaemonSet" {
 		found.DaemonSet = qualified(object.Namespace, controller.Name)
-	default:
-		found.Bare = true // its DaemonSet is gone
+		ownDaemonSet = controller.APIVersion == appsv1.SchemeGroupVersion.String()
 	}
 	for _, volume := range object.Spec.Volumes {
 		switch {
@@ -135,12 +162,7 @@ func pod(object *corev1.Pod, daemonSets []string, budgets []budget) fleet.Pod {
 			found.Claims = append(found.Claims, qualified(object.Namespace, object.Name+"-"+volume.Name))
 		}
 	}
-	for _, b := range budgets {
-		if b.selector.Matches(labels.Set(object.Labels)) {
-			found.Budgets = append(found.Budgets, b.Budget)
-		}
-	}
-	return found
+	return listedPod{found, object.Labels, ownDaemonSet}
 }
 
 // asksToStay reads the annotations that keep autoscalers from evicting a pod. Any value of Karpenter's but "false"
@@ -162,30 +184,4 @@ func (c *Client) daemonSets(ctx context.Context) ([]string, error) {
 		c.recent.Store(&daemonSetList{names, time.Now()})
 	}
 	return names, err
-}
-
-type budget struct {
-	fleet.Budget
-	selector labels.Selector
-}
-
-// budgets lists the PodDisruptionBudgets by namespace.
-func (c *Client) budgets(ctx context.Context) (map[string][]budget, error) {
-	budgets := map[string][]budget{}
-	err := list(ctx, c, policyAPI, "poddisruptionbudgets", "", func(page *policyv1.PodDisruptionBudgetList) {
-		for i := range page.Items {
-			object := &page.Items[i]
-			selector, err := metav1.LabelSelectorAsSelector(object.Spec.Selector)
-			if err != nil {
-				continue // the API server passes over it too
-			}
-			unready, status := object.Spec.UnhealthyPodEvictionPolicy, object.Status
-			spare := int(max(status.DisruptionsAllowed, status.ExpectedPods-status.DesiredHealthy))
-			budgets[object.Namespace] = append(budgets[object.Namespace], budget{selector: selector, Budget: fleet.Budget{
-				Name: qualified(object.Namespace, object.Name), Allowed: int(status.DisruptionsAllowed), Spare: spare,
-				SparesUnready: unready != nil && *unready == policyv1.AlwaysAllow || status.CurrentHealthy >= status.DesiredHealthy && status.DesiredHealthy > 0,
-			}})
-		}
-	})
-	return budgets, err
 }

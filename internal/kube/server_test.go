@@ -15,6 +15,9 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 
 	"scaleroll/internal/kube"
@@ -46,7 +49,6 @@ func (o objects) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		if status == nil {
 			status = &metav1.Status{Status: metav1.StatusSuccess, Code: http.StatusOK}
 		}
-		status.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}
 		w.WriteHeader(int(status.Code))
 		answer = status
 	case resource == "nodes":
@@ -64,9 +66,16 @@ func (o objects) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case resource == "volumeattachments":
 		answer = &storagev1.VolumeAttachmentList{}
 	default:
-		answer = &o.nodes[0]
+		answer = o.nodes[0].DeepCopy()
 	}
+	answer.GetObjectKind().SetGroupVersionKind(kindOf(answer))
 	_ = json.NewEncoder(w).Encode(answer)
+}
+
+func kindOf(object runtime.Object) schema.GroupVersionKind {
+	kinds, _, err := scheme.Scheme.ObjectKinds(object)
+	utilruntime.Must(err)
+	return kinds[0]
 }
 
 func managedBy(t *testing.T, manager, subresource, fields string) metav1.ManagedFieldsEntry {

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,22 +12,15 @@ import (
 
 // Storage reads the attachments and the local volumes of one node, or with an empty name of all nodes.
 func (c *Client) Storage(ctx context.Context, node string) (fleet.Storage, error) {
-	var found fleet.Storage
-	claims, zonal := map[string]string{}, map[string]bool{}
+	volumes, _, err := relist(ctx, c, core, "persistentvolumes", &c.known.volumes, readVolume)
+	byName := make(map[string]*volume, len(volumes))
 	var suspects []suspect
-	err := list(ctx, c, core, "persistentvolumes", "", func(page *corev1.PersistentVolumeList) {
-		for i := range page.Items {
-			volume := &page.Items[i]
-			if volume.Spec.ClaimRef == nil {
-				continue
-			}
-			claims[volume.Name] = qualified(volume.Spec.ClaimRef.Namespace, volume.Spec.ClaimRef.Name)
-			zonal[volume.Name] = volume.Spec.NodeAffinity != nil
-			if s, ok := mayBeLocal(volume); ok {
-				suspects = append(suspects, s)
-			}
+	for _, v := range volumes {
+		if byName[v.name] = v; v.suspect != nil {
+			suspects = append(suspects, *v.suspect)
 		}
-	})
+	}
+	var found fleet.Storage
 	if err == nil && len(suspects) > 0 {
 		found.LocalVolumes, err = c.localVolumes(ctx, node, suspects)
 	}
@@ -34,17 +28,40 @@ func (c *Client) Storage(ctx context.Context, node string) (fleet.Storage, error
 		return found, err
 	}
 
-	err = list(ctx, c, storage, "volumeattachments", "", func(page *storagev1.VolumeAttachmentList) {
-		for i := range page.Items {
-			attachment := &page.Items[i]
-			volume := attachment.Name
-			if name := attachment.Spec.Source.PersistentVolumeName; name != nil {
-				volume = *name
-			}
-			if node == "" || attachment.Spec.NodeName == node {
-				found.Attachments = append(found.Attachments, fleet.Attachment{Node: attachment.Spec.NodeName, Volume: volume, Claim: claims[volume], Zonal: zonal[volume]})
-			}
+	attachments, _, err := relist(ctx, c, storage, "volumeattachments", &c.known.attachments, readAttachment)
+	for _, listed := range attachments {
+		attachment := *listed
+		if v := byName[attachment.Volume]; v != nil {
+			attachment.Claim, attachment.Zonal = v.claim, v.zonal
 		}
-	})
+		if node == "" || attachment.Node == node {
+			found.Attachments = append(found.Attachments, attachment)
+		}
+	}
 	return found, err
+}
+
+// volume is a PersistentVolume. One that has no claim has only its name.
+type volume struct {
+	name, claim string
+	zonal       bool
+	// suspect is set if its data may be on a node's own disks.
+	suspect *suspect
+}
+
+func readVolume(object *corev1.PersistentVolume) volume {
+	found, claim := volume{name: object.Name}, object.Spec.ClaimRef
+	if claim == nil {
+		return found
+	}
+	found.claim, found.zonal = qualified(claim.Namespace, claim.Name), object.Spec.NodeAffinity != nil
+	if s, ok := mayBeLocal(object); ok {
+		found.suspect = &s
+	}
+	return found
+}
+
+// readAttachment leaves out what only the volume can tell.
+func readAttachment(object *storagev1.VolumeAttachment) fleet.Attachment {
+	return fleet.Attachment{Node: object.Spec.NodeName, Volume: *cmp.Or(object.Spec.Source.PersistentVolumeName, &object.Name)}
 }

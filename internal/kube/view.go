@@ -48,22 +48,26 @@ func (c *Client) Views(ctx context.Context, requests []fleet.ViewRequest) ([]fle
 			unknown = append(unknown, i)
 		}
 	}
-	listFor := func(node string, indexes ...int) {
-		listed, err := c.podsOn(ctx, node)
+	listFor := func(indexes ...int) {
+		var nodes []string
+		for _, i := range indexes {
+			nodes = append(nodes, requests[i].Name)
+		}
+		listed, err := c.podsOn(ctx, nodes)
+		byNode := fleet.PodsByNode(listed.pods)
 		for _, i := range indexes {
 			name := requests[i].Name
-			views[i].Pods = fleet.Filter(listed.pods, func(pod fleet.Pod) bool { return pod.Node == name })
-			views[i].DaemonSets, podErrs[i] = listed.daemonSets, err
+			views[i].Pods, views[i].DaemonSets, podErrs[i] = byNode[name], listed.daemonSets, err
 			if err == nil && !requests[i].Consistent {
 				c.watch(name, views[i], listed.version)
 			}
 		}
 	}
 	if len(unknown) > fewNodes {
-		start(func() { listFor("", unknown...) })
+		start(func() { listFor(unknown...) })
 	} else {
 		for _, i := range unknown {
-			start(func() { listFor(requests[i].Name, i) })
+			start(func() { listFor(i) })
 		}
 	}
 	_ = calls.Wait() // The errors are in the slices.

@@ -47,7 +47,7 @@ func (c *Client) Visit(ctx context.Context, visitor Visitor) error {
 	}
 	err = list(ctx, c, core, "pods", "", func(page *corev1.PodList) {
 		for i := range page.Items {
-			visitor.Pod(&page.Items[i], pod(&page.Items[i], daemonSets, nil))
+			visitor.Pod(&page.Items[i], pod(&page.Items[i], daemonSets))
 		}
 	})
 	if err != nil {

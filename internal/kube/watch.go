@@ -131,9 +131,9 @@ func (m *mirror) apply(event watch.Event) bool {
 			m.view.Pods = slices.Delete(m.view.Pods, i, i+1)
 		case event.Type == watch.Deleted:
 		case i >= 0:
-			m.view.Pods[i] = pod(object, m.view.DaemonSets, nil)
+			m.view.Pods[i] = pod(object, m.view.DaemonSets)
 		default:
-			m.view.Pods = append(m.view.Pods, pod(object, m.view.DaemonSets, nil))
+			m.view.Pods = append(m.view.Pods, pod(object, m.view.DaemonSets))
 		}
 		return true
 	}

@@ -36,12 +36,19 @@ func (l *link) observe(ctx context.Context, seen *turn.Observation, reads []turn
 	var jobs []func() func()
 	catalogs := &catalogs{read: map[catalogKey]*sharedCatalog{}}
 	var nodes []fleet.ViewRequest
+	var storage []turn.ReadStorage
 	for _, read := range reads {
-		if node, ok := read.(turn.ReadNode); ok {
-			nodes = append(nodes, fleet.ViewRequest(node))
-		} else {
+		switch r := read.(type) {
+		case turn.ReadNode:
+			nodes = append(nodes, fleet.ViewRequest(r))
+		case turn.ReadStorage:
+			storage = append(storage, r)
+		default:
 			jobs = append(jobs, func() func() { return l.read(ctx, seen, read, catalogs) })
 		}
+	}
+	if len(storage) > 0 {
+		jobs = slices.Insert(jobs, 0, func() func() { return l.readStorage(ctx, seen, storage) })
 	}
 	if len(nodes) > 0 {
 		jobs = slices.Insert(jobs, 0, func() func() { return l.readNodes(ctx, seen, nodes) })
@@ -73,14 +80,25 @@ func (l *link) readNodes(ctx context.Context, seen *turn.Observation, requests [
 	}
 }
 
-// dryRun lists the node's pods afresh, unless the cluster is large. With an older etcd each such list reads every pod,
-// and a batch of them overloads the API server. So a large cluster goes by the survey's own list.
-func dryRun(ctx context.Context, k Kubernetes, seen *turn.Observation, r turn.ReadDryRun) ([]drain.Blocker, error) {
-	const manyPods = 5000
-	if all := seen.Pods[turn.ReadPods{}].Value; len(all) > manyPods {
-		return k.DryRunWith(ctx, r.Node, fleet.Filter(all, func(pod fleet.Pod) bool { return pod.Node == r.Node }), r.Rules, r.Forget)
+// readStorage answers all reads with one. Kubernetes cannot list volumes by node, so each would list the whole cluster's.
+func (l *link) readStorage(ctx context.Context, seen *turn.Observation, reads []turn.ReadStorage) func() {
+	var scope turn.ReadStorage
+	if len(reads) == 1 {
+		scope = reads[0]
 	}
-	return k.DryRun(ctx, r.Node, r.Rules, r.Forget)
+	put := take(l, &seen.Storage, scope, via(l, func(k Kubernetes) (fleet.Storage, error) { return k.Storage(ctx, scope.Node) }))
+	return func() {
+		put()
+		for _, read := range reads {
+			seen.Storage.Put(read, seen.Storage[scope])
+		}
+	}
+}
+
+// dryRun goes by the pods that the survey has just listed. With an older etcd, a list of one node's pods reads every pod.
+func dryRun(ctx context.Context, k Kubernetes, seen *turn.Observation, r turn.ReadDryRun) ([]drain.Blocker, error) {
+	pods := fleet.Filter(seen.Pods[turn.ReadPods{}].Value, func(pod fleet.Pod) bool { return pod.Node == r.Node })
+	return k.DryRun(ctx, r.Node, pods, r.Rules, r.Forget)
 }
 
 // read makes one read, and returns the function that files it.
@@ -117,8 +135,6 @@ func (l *link) read(ctx context.Context, seen *turn.Observation, read turn.Read,
 		return take(l, &seen.Nodes, r, via(l, func(k Kubernetes) ([]fleet.Node, error) { return k.Nodes(ctx) }))
 	case turn.ReadPods:
 		return take(l, &seen.Pods, r, via(l, func(k Kubernetes) ([]fleet.Pod, error) { return k.Pods(ctx) }))
-	case turn.ReadStorage:
-		return take(l, &seen.Storage, r, via(l, func(k Kubernetes) (fleet.Storage, error) { return k.Storage(ctx, r.Node) }))
 	case turn.ReadPlacement:
 		return take(l, &seen.Placement, r, via(l, func(k Kubernetes) (fleet.Placement, error) { return k.Placement(ctx) }))
 	case turn.ReadDryRun:
@@ -141,7 +157,7 @@ func (l *link) read(ctx context.Context, seen *turn.Observation, read turn.Read,
 	case turn.ReadRoster:
 		return take(l, &seen.Rosters, r, func() (state.Roster, error) { return l.Store.Roster(ctx, l.cluster.Name, r.Set) })
 	case turn.ReadRows:
-		return take(l, &seen.Rows, r, func() (map[string]state.Row, error) { return l.Store.Rows(ctx, l.cluster.Name) })
+		return take(l, &seen.Rows, r, func() (map[string]state.Row, error) { return l.Store.Rows(ctx, l.cluster.Name, seen.Rows[r].Value) })
 	case turn.ReadRow:
 		return take(l, &seen.Row, r, func() (state.Row, error) { return l.Store.Row(ctx, l.cluster.Name, r.VMID) })
 	}

@@ -87,11 +87,11 @@ func (r *Runner) hasHeir(ctx context.Context, old state.Record) (bool, error) {
 
 // copyRows makes the rows of one name those of another.
 func (r *Runner) copyRows(ctx context.Context, from, to string) error {
-	rows, err := r.Store.Rows(ctx, from)
+	rows, err := r.Store.Rows(ctx, from, nil)
 	if err != nil {
 		return err
 	}
-	present, err := r.Store.Rows(ctx, to)
+	present, err := r.Store.Rows(ctx, to, nil)
 	if err != nil {
 		return err
 	}

@@ -25,7 +25,7 @@ type Store interface {
 	// Records returns all records by lower-case name. One that is unreadable has a Failure.
 	Records(ctx context.Context) (map[string]state.Loaded, error)
 
-	Rows(ctx context.Context, cluster string) (map[string]state.Row, error)
+	Rows(ctx context.Context, cluster string, known map[string]state.Row) (map[string]state.Row, error)
 	Row(ctx context.Context, cluster, vmID string) (state.Row, error)
 	PutRow(ctx context.Context, cluster, vmID string, row state.Row) error
 	DeleteRow(ctx context.Context, cluster, vmID string, row state.Row) error
@@ -88,8 +88,7 @@ type Kubernetes interface {
 	Placement(ctx context.Context) (fleet.Placement, error)
 	Joining(ctx context.Context) (fleet.Joining, error)
 	Version(ctx context.Context) (string, error)
-	DryRun(ctx context.Context, node string, rules drain.Rules, forget state.Forget) ([]drain.Blocker, error)
-	DryRunWith(ctx context.Context, node string, pods []fleet.Pod, rules drain.Rules, forget state.Forget) ([]drain.Blocker, error)
+	DryRun(ctx context.Context, node string, pods []fleet.Pod, rules drain.Rules, forget state.Forget) ([]drain.Blocker, error)
 
 	Mark(ctx context.Context, node fleet.Node, owner string, marks []fleet.Mark) error
 	Unmark(ctx context.Context, node fleet.Node) error

@@ -51,7 +51,7 @@ func Run(ctx context.Context, from *snapshot.Snapshot, options Options) (report 
 		return report, fmt.Errorf("a rehearsal has to lie between the years %d and %d; choose another time", earliest.Year(), latest.Year())
 	}
 	// A rehearsal makes much garbage and keeps little, so collecting it less often saves time.
-	defer debug.SetGCPercent(debug.SetGCPercent(300))
+	defer debug.SetGCPercent(debug.SetGCPercent(600))
 	// The standard library offers its injected clock only to a testing.T, and asks nothing of one but to exist.
 	synctest.Test(new(testing.T), func(*testing.T) {
 		report, err = play(ctx.Err, from, options)

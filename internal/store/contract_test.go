@@ -59,8 +59,12 @@ func contract(t *testing.T, s store.Store, queue host.Queue) {
 		rig.Check(t, s.PutRow(ctx, cluster, vm, state.Row{Node: "first"}))
 		first := rig.Must(s.Row(ctx, cluster, vm))(t)
 		rig.Check(t, s.PutRow(ctx, cluster, vm, first))
-		if rows := rig.Must(s.Rows(ctx, cluster))(t); len(rows) != 1 || rows[vm].Node != "first" || rows[vm].ETag != rig.Must(s.Row(ctx, cluster, vm))(t).ETag {
+		if rows := rig.Must(s.Rows(ctx, cluster, nil))(t); len(rows) != 1 || rows[vm].Node != "first" || rows[vm].ETag != rig.Must(s.Row(ctx, cluster, vm))(t).ETag {
 			t.Errorf("listed %+v", rows)
+		}
+		known := map[string]state.Row{vm: {Node: "outdated", ETag: first.ETag}, "gone": first}
+		if rows := rig.Must(s.Rows(ctx, cluster, known))(t); len(rows) != 1 || rows[vm].Node != "first" {
+			t.Errorf("with an earlier reading, listed %+v", rows)
 		}
 		late := []error{s.PutRow(ctx, cluster, vm, first), s.PutRow(ctx, cluster, vm, state.Row{}), s.DeleteRow(ctx, cluster, vm, first)}
 		second := rig.Must(s.Row(ctx, cluster, vm))(t)
@@ -147,7 +151,7 @@ func contract(t *testing.T, s store.Store, queue host.Queue) {
 		for i := range 1010 {
 			rig.Check(t, s.PutRow(ctx, "many", fmt.Sprint(i), state.Row{}))
 		}
-		if rows := rig.Must(s.Rows(ctx, "many"))(t); len(rows) != 1010 {
+		if rows := rig.Must(s.Rows(ctx, "many", nil))(t); len(rows) != 1010 {
 			t.Errorf("%d rows", len(rows))
 		}
 	})

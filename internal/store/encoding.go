@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -61,7 +62,7 @@ func unpack(data string) ([]byte, error) {
 // ascii escapes all other characters in JSON. The text can then be cut anywhere, and its length is
 // what Azure counts.
 func ascii(data []byte) []byte {
-	if !bytes.ContainsFunc(data, func(r rune) bool { return r >= utf8.RuneSelf }) {
+	if !slices.ContainsFunc(data, func(b byte) bool { return b >= utf8.RuneSelf }) {
 		return data
 	}
 	escaped := make([]byte, 0, len(data))

@@ -115,14 +115,18 @@ func decodeRecord(entity Entity) (state.Record, error) {
 }
 
 // Rows returns the rows of a cluster's instances, by VMID.
-func (s Store) Rows(ctx context.Context, cluster string) (map[string]state.Row, error) {
+// Known holds rows that were read earlier, or nothing. Those that are still as they were are not decoded again.
+func (s Store) Rows(ctx context.Context, cluster string, known map[string]state.Row) (map[string]state.Row, error) {
 	entities, err := s.Table.List(ctx, rowKey(cluster, ""), 0)
 	if err != nil {
 		return nil, err
 	}
 	rows := make(map[string]state.Row, len(entities))
 	for _, entity := range entities {
-		if rows[name(entity.Row)], err = decodeRow(entity); err != nil {
+		vmID := name(entity.Row)
+		if row, ok := known[vmID]; ok && row.ETag == entity.ETag {
+			rows[vmID] = row
+		} else if rows[vmID], err = decodeRow(entity); err != nil {
 			return nil, err
 		}
 	}

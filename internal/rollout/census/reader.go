@@ -174,10 +174,7 @@ func (r *Reader) readPods(c *Census) {
 	c.Pods = turn.Gather(r.Batch, r.Seen.Pods, turn.ReadPods{})
 	c.Storage = turn.Gather(r.Batch, r.Seen.Storage, turn.ReadStorage{})
 	c.Joining = turn.Gather(r.Batch, r.Seen.Joining, turn.ReadJoining{})
-	byNode := map[string][]fleet.Pod{}
-	for _, pod := range c.Pods {
-		byNode[pod.Node] = append(byNode[pod.Node], pod)
-	}
+	byNode := fleet.PodsByNode(c.Pods)
 	for _, set := range c.Sets {
 		for _, in := range set.Instances {
 			if in.Node == nil {

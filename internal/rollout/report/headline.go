@@ -105,11 +105,16 @@ func overtakenByRequest(rec *state.Record) bool {
 
 // flightNote describes the active flight that most needs attention. Without one, it returns the zero value.
 func flightNote(rec *state.Record) state.Note {
-	active := fleet.Filter(rec.Flights, func(f state.Flight) bool { return f.Active() && f.Phase != state.AwaitingSoak })
+	var active []*state.Flight
+	for i := range rec.Flights {
+		if f := &rec.Flights[i]; f.Active() && f.Phase != state.AwaitingSoak {
+			active = append(active, f)
+		}
+	}
 	if len(active) == 0 {
 		return state.Note{}
 	}
-	rank := func(f state.Flight) int {
+	rank := func(f *state.Flight) int {
 		switch {
 		case f.Note.State != status.Rolling:
 			return 0
@@ -118,7 +123,7 @@ func flightNote(rec *state.Record) state.Note {
 		}
 		return 2
 	}
-	f := slices.MinFunc(active, func(a, b state.Flight) int { return rank(a) - rank(b) })
+	f := slices.MinFunc(active, func(a, b *state.Flight) int { return rank(a) - rank(b) })
 	summary := rec.Set(f.Set).Summary
 	note := f.Note
 	note.Message = strings.TrimSpace(fmt.Sprintf("%s: %d of %d current. Instance %s is %s since %s. %s",

@@ -44,8 +44,9 @@ func Status(rec state.Record, cluster policy.Cluster) status.Cluster {
 	if rec.Validation.Excused != "" {
 		s.Warnings = append(s.Warnings, "the rollout continues although validation failed: "+rec.Validation.Excused)
 	}
-	for _, f := range rec.Flights {
-		s.InFlight = append(s.InFlight, flight(&f))
+	s.InFlight = slices.Grow(s.InFlight, len(rec.Flights))
+	for i := range rec.Flights {
+		s.InFlight = append(s.InFlight, flight(&rec.Flights[i]))
 	}
 	for _, req := range rec.Requests {
 		s.Requests = append(s.Requests, Request(req))

@@ -124,15 +124,19 @@ func (r Record) Clone() Record {
 // SameButForPolls reports whether two records differ only in the times of their next polls,
 // which are not worth a write each.
 func (r Record) SameButForPolls(other Record) bool {
-	withoutPolls := func(r Record) Record {
-		r = r.Clone()
-		r.Survey.NotBefore = time.Time{}
-		for i := range r.Flights {
-			r.Flights[i].NotBefore = time.Time{}
-		}
-		return r
+	flights, others := r.Flights, other.Flights
+	r.Flights, r.Survey.NotBefore = others, other.Survey.NotBefore
+	if len(flights) != len(others) || !reflect.DeepEqual(&r, &other) {
+		return false
 	}
-	return reflect.DeepEqual(withoutPolls(r), withoutPolls(other))
+	var flight Flight
+	for i := range flights {
+		flight = flights[i]
+		if flight.NotBefore = others[i].NotBefore; !reflect.DeepEqual(&flight, &others[i]) {
+			return false
+		}
+	}
+	return true
 }
 
 // Set returns the state of a scale set, or nil.

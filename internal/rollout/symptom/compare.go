@@ -130,9 +130,8 @@ func NoteChronic(t *turn.Turn, c *census.Census) {
 			if in.Verdict.Standing != target.Stale || in.Flight != nil || failed || set.RollingBack || !in.Up() {
 				continue
 			}
-			for _, pod := range in.Pods {
-				symptom := string(state.SymptomOfPod(pod))
-				if failing(pod, t.Now, set.Policy.ReadyTimeout) && !t.Rec.Chronic.Contains(symptom) && t.Rec.Chronic.Len() < most {
+			for _, pod := range fleet.Filter(in.Pods, func(pod fleet.Pod) bool { return failing(pod, t.Now, set.Policy.ReadyTimeout) }) {
+				if symptom := string(state.SymptomOfPod(pod)); !t.Rec.Chronic.Contains(symptom) && t.Rec.Chronic.Len() < most {
 					t.Rec.Chronic = t.Rec.Chronic.With(symptom)
 				}
 			}

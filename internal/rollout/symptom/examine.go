@@ -127,8 +127,8 @@ func examineNode(v turn.View, set *census.Set, in *census.Instance, base Baselin
 		e.Add(Finding{Symptom: state.SymptomOfCondition(kind), Text: "its node has the condition " + kind})
 	}
 	for _, pod := range in.Pods {
-		excused := base.Others.excuse(pod) || slices.Contains(base.Excused, pod.DaemonSet)
-		if !pod.EndsByItself && pod.GoneBy.IsZero() && !excused {
+		suspect := (pod.Restarts > 0 || pod.Crashing() || pod.Ailing()) && !pod.EndsByItself && pod.GoneBy.IsZero()
+		if suspect && !base.Others.excuse(pod) && !slices.Contains(base.Excused, pod.DaemonSet) {
 			e.addPod(v, set, pod, base)
 		}
 	}

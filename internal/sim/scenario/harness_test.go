@@ -202,7 +202,7 @@ func (w world) record() state.Record {
 }
 
 func (w world) rows() map[string]state.Row {
-	rows, err := store.Store{Table: w.Table}.Rows(w.t.Context(), w.Name())
+	rows, err := store.Store{Table: w.Table}.Rows(w.t.Context(), w.Name(), nil)
 	if err != nil {
 		w.t.Error(err)
 	}
