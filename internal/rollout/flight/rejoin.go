@@ -78,7 +78,8 @@ func stepSave(t *turn.Turn, f *state.Flight) {
 		saved.Properties = fleet.Properties{Marks: saved.Marks} // Someone else's cordon is never scaleroll's to drop.
 	}
 	nothingToSave := saved.Empty() && row.Saved.Empty()
-	if nothingToSave || saved.Node == row.Saved.Node && saved.Same(row.Saved.Properties) {
+	hasFirstCopy := f.Disrupted() && !row.Saved.Empty()
+	if nothingToSave || hasFirstCopy || saved.Node == row.Saved.Node && saved.Same(row.Saved.Properties) {
 		f.Outage.Unsaved = false
 		Next(t, f)
 		return

@@ -11,7 +11,7 @@ type Outage struct {
 	Seen time.Time `json:"seen,omitzero"`
 	// Over is true once the API server has answered. The flight then waits for a survey to give it its node.
 	Over bool `json:"over,omitempty"`
-	// Unsaved is true if the instance was disrupted before what people had set on its node could be saved.
+	// Unsaved is true if the instance may have been disrupted before what people had set on its node was saved.
 	Unsaved bool `json:"unsaved,omitempty"`
 }
 
@@ -29,7 +29,7 @@ func (f *Flight) RegainKubernetes(node string, forget Forget, now time.Time) {
 	f.Witness = ByNode
 	f.Node = node
 	f.Forget = forget
-	f.Outage = Outage{Unsaved: f.Drain.MarkedAt == ""}
+	f.Outage = Outage{Unsaved: true}
 	f.Enter(Draining, now)
 }
 

@@ -4,7 +4,10 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"scaleroll/internal/sim/arm"
+	"scaleroll/internal/sim/cluster"
 	"scaleroll/internal/sim/fault"
 	"scaleroll/internal/status"
 )
@@ -80,6 +83,22 @@ func TestNodesOfACloudOnlyRollRejoinOnceTheAPIServerIsBack(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestLabelsSurviveAnOutageThatInterruptsADrain(t *testing.T) {
+	slow := cluster.Workload{Name: "slow", Replicas: 1, Node: node(0), Stop: 25 * time.Second}
+	simulate(t, withWorkload(distribution("kops", soakless(2)), slow), func(w world) {
+		w.Kube.EditNode(node(0), func(n *corev1.Node) { n.Labels["edge"] = "true" })
+		w.Publish("1.1.0")
+		w.until("the cordon", func() bool { return w.Kube.Node(node(0)).Spec.Unschedulable })
+		time.Sleep(3 * time.Second)
+		revive := w.killAPIServer()
+		w.post("roll", `{"cloudOnly": true}`)
+		w.until("the update", func() bool { return len(w.calls("update")) > 0 })
+		revive()
+		w.finishes("1.1.0")
+		equal(w, "the labelled node", node(0), w.labelled("edge").Name)
+	})
 }
 
 func TestCloudOnlyRollSaysThatNothingWasValidated(t *testing.T) {
