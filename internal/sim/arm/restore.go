@@ -80,4 +80,9 @@ func (c *Cloud) Fails(words ...string) bool {
 }
 
 // String is what the ledger calls the image.
-func (r Reference) String() string { return guest(r, "", "").Image }
+func (r Reference) String() string {
+	if r.Source == nil {
+		return ""
+	}
+	return guest(r, "", "").Image
+}

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -46,6 +47,17 @@ func TestEachPlantedFaultIsCaught(t *testing.T) {
 		"stale Ready":     {func(f *fleet) { f.take(0); f.reimage("a", next, false); f.nodes[0].Alive = false; f.release(0) }, "invariant 5"},
 		"already current": {func(f *fleet) { f.take(0); f.reimage("a", old, false) }, "invariant 6"},
 		"reimaged twice":  {func(f *fleet) { f.take(0); f.reimage("a", next, false); f.reimage("a", next, false) }, "invariant 6"},
+		"after a rollback": {func(f *fleet) {
+			f.take(0)
+			f.Asked(Ask{Command: "rollback"})(Answer{Status: http.StatusAccepted})
+			f.reimage("a", old, false)
+		}, "invariant 6"},
+		"held up since before a rollback": {func(f *fleet) {
+			f.take(0)
+			f.Delayed(time.Minute)
+			f.Asked(Ask{Command: "rollback"})(Answer{Status: http.StatusAccepted})
+			f.reimage("a", old, false)
+		}, ""},
 		"protected": {func(f *fleet) {
 			f.machines["a"].protected = time.Now().Add(-time.Minute)
 			f.take(0)

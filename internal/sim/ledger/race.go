@@ -1,6 +1,9 @@
 package ledger
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // fresh is the greatest age of the reading on which a call is made, with a moment for sending it.
 const fresh = 16 * time.Second
@@ -75,5 +78,10 @@ func (l *Ledger) unaware(then time.Time) bool {
 // overtaken reports whether a call was meant for the target before the present one.
 // A plain machine has no mark to show since when it has been in hand.
 func (l *Ledger) overtaken(a *account) bool {
-	return l.races.second && l.unaware(l.races.retargeted) && (a.flight == nil || a.Plain || a.flight.Began.Before(l.races.retargeted))
+	inHandBefore := func(then time.Time) bool { return a.flight == nil || a.Plain || a.flight.Began.Before(then) }
+	// scaleroll knows of a rollback at once, so only a call that was held up can be from before it.
+	heldUpSince := func(k *ask) bool {
+		return k.Command == "rollback" && time.Now().Before(l.races.lateUntil) && time.Since(k.accepted) <= l.races.late && inHandBefore(k.accepted)
+	}
+	return l.races.second && l.unaware(l.races.retargeted) && inHandBefore(l.races.retargeted) || slices.ContainsFunc(l.asks, heldUpSince)
 }
