@@ -91,7 +91,7 @@ func closeRow(t *turn.Turn, f *state.Flight) bool {
 			row.Saved = state.Saved{}
 		}
 	}
-	if f.Surge.Newcomer && f.Before.ModelPending {
+	if f.PredatesTarget() {
 		row.Stamp = target.Stamp{} // The next survey judges it by what it shows.
 	}
 	writeRow(t, f, row)

@@ -68,7 +68,11 @@ func raise(t *turn.Turn, f *state.Flight) {
 	if !f.Deleted {
 		stored.Capacity.Know(instances)
 	} else if newcomers := stored.Capacity.Newcomers(instances); len(newcomers) > 0 {
-		pair(t, f, newcomers[0], nil) // Autoscale has refilled the set already.
+		// Autoscale has refilled the set already, perhaps before the target's version was published.
+		filler := newcomers[0]
+		if newcomer := pair(t, f, filler, nil); !filler.Image.Floats() && !f.Target.ShownBy(filler) {
+			newcomer.PredateTarget()
+		}
 		return
 	}
 
@@ -196,8 +200,8 @@ func noteShortage(t *turn.Turn, set fleet.SetID, why string) {
 	t.Rec.Set(set).Capacity.RunShort(why, t.Now.Add(t.Timing.Idle/2))
 }
 
-// pair gives the flight its newcomer. failure is the error of the raise, if it had one.
-func pair(t *turn.Turn, f *state.Flight, instance fleet.Instance, failure *fleet.Failure) {
+// pair gives the flight its newcomer, and returns the newcomer's flight. failure is the error of the raise, if it had one.
+func pair(t *turn.Turn, f *state.Flight, instance fleet.Instance, failure *fleet.Failure) *state.Flight {
 	newcomer := beginNewcomer(t, f, instance)
 	if instance.Provisioning == fleet.Failed {
 		newcomer.Surge.Cause = failure
@@ -206,6 +210,7 @@ func pair(t *turn.Turn, f *state.Flight, instance fleet.Instance, failure *fleet
 	f.Surge.Partner = instance.VMID
 	Next(t, f)
 	t.Reread(&f.Pace)
+	return newcomer
 }
 
 // beginNewcomer starts the flight of a new instance that takes the place of an old one.
@@ -222,10 +227,8 @@ func beginNewcomer(t *turn.Turn, old *state.Flight, instance fleet.Instance) *st
 			HealthExtension: old.Before.HealthExtension, BrokenDaemons: old.Before.BrokenDaemons, Kubelet: old.Before.Kubelet,
 		},
 	}
-	// An autoscaler's instance can fill a gap, and may be older than the model. It then proves nothing of the target.
 	if instance.Created.Before(t.Rec.Set(old.Set).Lineage.Changed) {
-		f.Before.ModelPending = true
-		f.Before.Healthy = false
+		f.PredateTarget()
 	}
 	f.Deliver(false)
 	Begin(t, &f, state.JoinRoute)

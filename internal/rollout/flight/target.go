@@ -146,6 +146,9 @@ func needInstanceOnTarget(t *turn.Turn, f *state.Flight) (fleet.Instance, bool) 
 	if model.Set.Model.Image.Floats() && instance.Image.Newer(f.Target.Image) {
 		moved.Image = instance.Image // It may have moved once more since then.
 	}
+	if f.PredatesTarget() && !instance.Image.Floats() {
+		moved.Image, moved.Size = instance.Image, instance.Size
+	}
 	if moved.ShownBy(instance) {
 		logNewTarget(t, f, moved)
 		f.Credit(moved)

@@ -132,6 +132,16 @@ func (f *Flight) HasNode() bool { return f.Witness == ByNode && f.Node != "" }
 // Extra reports whether the instance is one more than its set would have without scaleroll.
 func (f *Flight) Extra() bool { return f.Surge.Newcomer && !f.Surge.Keep }
 
+// PredateTarget notes that a newcomer is older than its target, as an autoscaler's instance that fills a gap can be.
+// It then proves nothing of the target, and a later survey judges it by what it shows.
+func (f *Flight) PredateTarget() {
+	f.Before.ModelPending = true
+	f.Before.Healthy = false
+}
+
+// PredatesTarget reports whether PredateTarget applies to the flight.
+func (f *Flight) PredatesTarget() bool { return f.Surge.Newcomer && f.Before.ModelPending }
+
 // OutOfService reports whether the flight has taken an instance out of service, or is about to.
 func (f *Flight) OutOfService() bool {
 	return !f.Extra() && f.Position() > slices.Index(routes[f.Route], Queued)

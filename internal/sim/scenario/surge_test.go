@@ -150,6 +150,23 @@ func TestInstanceAddedDuringAHaltDoesNotFillALaterGap(t *testing.T) {
 	})
 }
 
+func TestGapThatTheAutoscalerFillsBeforeANewerVersionIsNoHalt(t *testing.T) {
+	simulate(t, surging(2, "maxSurge: 0, maxUnavailable: 1"), func(w world) {
+		w.Publish("1.1.0")
+		w.until("the deletion", func() bool { return len(w.calls("delete")) > 0 })
+		reconnect := w.Faults.Add(always(func(c fault.Call) bool { return c.Service == fault.Azure }, fault.Effect{Drop: true}))
+		w.until("the gap", func() bool { return len(w.set().Instances()) == 1 })
+		w.set().Edit(func(s *arm.Spec) { s.Capacity++ })
+		time.Sleep(time.Minute)
+		w.Publish("1.2.0")
+		reconnect()
+		w.finishes("1.2.0")
+		equal(w, "halts", 0, len(w.events(status.ClusterHalted)))
+		equal(w, "canaries", 1, len(w.events(status.CanaryPassed)))
+		w.sized(2)
+	})
+}
+
 func TestAbortWithdrawsTheExtraInstance(t *testing.T) {
 	for _, phase := range []state.Phase{state.Surging, state.Verifying, state.Draining} {
 		t.Run(string(phase), func(t *testing.T) {
