@@ -289,6 +289,18 @@ func TestRestingChangesNothing(t *testing.T) {
 	expect(t, "notices", len(rested.Notices), len(restless.Notices))
 }
 
+// A set of many pages has little quota for listings, and its rest must not use that up.
+func TestALargeLeaderIsFollowedOnTime(t *testing.T) {
+	t.Parallel()
+	dev, prod := sample.NewCluster("dev", 151), shop("prod")
+	dev.Policy, prod.Policy = "manageImage: true, maxUnavailable: 50", "manageImage: true, follows: [{cluster: dev, for: 5h}]"
+	dev.ScaleSets[0].Image.Version, prod.ScaleSets[0].Image.Version = "1.0.0", "1.0.0"
+	clusters := run(t, rehearse.Options{}, dev, prod).Clusters
+	if late := clusters[1].Start.Sub(clusters[0].End) - 5*time.Hour; late.Abs() > 10*time.Minute {
+		t.Errorf("prod starts %v after its time", late)
+	}
+}
+
 func TestALeaderWithAHeldInstanceStillLeads(t *testing.T) {
 	t.Parallel()
 	clusters := waves()

@@ -49,8 +49,7 @@ type site struct {
 	cloud  *arm.Cloud
 	kube   *cluster.Memory
 	ledger *ledger.Ledger
-	// runner is the function app's. resting takes over once the cluster is done, and counts its health across a rest.
-	runner, resting *reconcile.Runner
+	runner *reconcile.Runner
 
 	life context.Context
 	end  func()
@@ -103,9 +102,7 @@ func (t *twin) newSite(configured policy.Cluster) (*site, error) {
 	process := calls.Spawn(s.life)
 	process.Name = configured.Name
 	var err error
-	if s.runner, err = s.newRunner(process); err == nil {
-		s.resting, err = s.newRunner(process)
-	}
+	s.runner, err = s.newRunner(process)
 	return s, err
 }
 
@@ -196,10 +193,7 @@ func (s *site) configure(clusters []policy.Cluster, mode func(policy.Mode) polic
 		c := &s.runner.Clusters[i]
 		c.Mode, c.Store, c.Timing = mode(c.Mode), s.runner.StoreName, s.runner.Timing
 		c.Fingerprint = string(c.Mode)
-	}
-	s.resting.Clusters = slices.Clone(s.runner.Clusters)
-	for i := range s.resting.Clusters {
-		s.resting.Clusters[i].Timing.Idle = longestRest
+		c.Timing.Vouch += longestRest // A cluster rests only while nothing can happen to it.
 	}
 }
 

@@ -66,19 +66,12 @@ func (s *site) sweep() {
 	case time.Now().Before(wakeAt):
 		s.after(0, s.wake)
 	default:
-		s.after(queuePoll/2, s.step)
+		s.after(queuePoll/2, s.runner.Step)
 	}
 }
 
 func (s *site) wake(ctx context.Context, _ *slog.Logger, name string) error {
 	return s.runner.Wake(ctx, name)
-}
-
-func (s *site) step(ctx context.Context, log *slog.Logger, name string) error {
-	if s.done.Load() {
-		return s.resting.Step(ctx, log, name)
-	}
-	return s.runner.Step(ctx, log, name)
 }
 
 // mayRest reports whether the reading that is due could find nothing new.

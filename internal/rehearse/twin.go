@@ -131,7 +131,7 @@ func (t *twin) Send(_ context.Context, message []byte, delay time.Duration) erro
 	if s := t.site(task.Cluster); s != nil && task.Deliver {
 		s.after(delay+queuePoll/2, s.runner.Deliver)
 	} else if s != nil {
-		s.after(delay+queuePoll/2, s.step)
+		s.after(delay+queuePoll/2, s.runner.Step)
 	}
 	return nil
 }
