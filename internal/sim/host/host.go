@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -103,6 +104,10 @@ func (h *Host) send(r *http.Request) (*http.Response, error) {
 		h.mu.Lock()
 		worker, started := h.worker, h.started
 		h.mu.Unlock()
+		if worker != nil && isDead(worker) {
+			runtime.Gosched() // supervise is about to notice. A request must not depend on which of the two comes first.
+			continue
+		}
 		if worker != nil {
 			r.Header.Set("X-Azure-Functions-InvocationId", fmt.Sprintf("00000000-0000-4000-8000-%012d", invocations.Add(1)))
 			r.Header.Set("User-Agent", "Azure-Functions-Host/4.1037.0")
@@ -113,6 +118,15 @@ func (h *Host) send(r *http.Request) (*http.Response, error) {
 		case <-r.Context().Done():
 			return nil, r.Context().Err()
 		}
+	}
+}
+
+func isDead(worker Worker) bool {
+	select {
+	case <-worker.Dead():
+		return true
+	default:
+		return false
 	}
 }
 
