@@ -39,6 +39,10 @@ func Make(r survey.Rehearsal, include func(gate.Facts, *census.Set) bool) (statu
 	var working []*census.Set
 	for _, set := range c.Sets {
 		plan.ScaleSets = append(plan.ScaleSets, planSet(facts, set))
+		if set.Model.CatalogFailure != nil {
+			plan.Warnings = append(plan.Warnings, fmt.Sprintf(
+				"it is not known which instances of scale set %s would be rolled, because its image's versions could not be read", set.ID.Name))
+		}
 		if c.Refusal != nil {
 			continue
 		}

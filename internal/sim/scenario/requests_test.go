@@ -218,6 +218,15 @@ func TestTokenOutlastsProgressAndFitsOnlyItsOwnRequest(t *testing.T) {
 	})
 }
 
+func TestPreviewWarnsOfAGalleryThatDoesNotAnswer(t *testing.T) {
+	simulate(t, managed(2), func(w world) {
+		w.post("pause", "")
+		w.Publish("1.1.0")
+		w.Faults.Add(always(func(c fault.Call) bool { return c.Is(fault.Azure, http.MethodGet, "/versions") }, fault.Effect{Status: http.StatusBadGateway}))
+		w.mentions(strings.Join(w.preview("resume").Plan.Warnings, "; "), "it is not known which instances of scale set workers would be rolled")
+	})
+}
+
 func TestRollOutlastsAGalleryThatDoesNotAnswer(t *testing.T) {
 	for name, answersFor := range map[string]time.Duration{"from before the roll": 0, "from the pin on": 3 * time.Second} {
 		t.Run(name, func(t *testing.T) {

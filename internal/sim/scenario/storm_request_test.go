@@ -69,8 +69,8 @@ func (s *storm) send(ask ledger.Ask) {
 	body, _ := json.Marshal(fields) // It is plain data.
 	code := s.Do(s.t.Context(), http.MethodPost, "clusters/"+s.Name()+"/"+ask.Command, string(body)).Code
 	s.touch("%s is answered with %d", ask.Command, code)
-	if code == http.StatusAccepted && preview.Plan != nil && preview.Plan.Next.State == status.Paused && !preview.Plan.Next.Until.IsZero() {
-		s.Ledger.Disturbed() // The preview has said that the pause ends by itself, and lists nothing until then.
+	if code == http.StatusAccepted && preview.Plan != nil && disclaims(preview.Plan) {
+		s.Ledger.Disturbed()
 	} else if code == http.StatusAccepted && preview.Plan != nil {
 		var listed, begun []string
 		for _, roll := range preview.Plan.Instances {
@@ -82,6 +82,12 @@ func (s *storm) send(ask ledger.Ask) {
 		s.remark("its preview listed %v", listed)
 		s.Ledger.Previewed(read, listed, begun)
 	}
+}
+
+// disclaims reports whether a plan says that more may be rolled than it lists: after a pause that ends by itself, or once the gallery answers.
+func disclaims(plan *status.Plan) bool {
+	unread := strings.Contains(strings.Join(plan.Warnings, "\n"), "it is not known which instances")
+	return unread || plan.Next.State == status.Paused && !plan.Next.Until.IsZero()
 }
 
 // excuseWrongImages allows a retry to wipe once more each machine that did not get what it was given.
