@@ -117,11 +117,14 @@ func (s *survey) freshnessNeeded(before *state.Record, result turn.Result) censu
 	}
 	after := s.Rec
 	hasRoster := func(set *state.Set) bool { return set.Listing.HasRoster() }
-	// In a set with a roster, the nodes' heartbeats can stand in for a listing.
+	// In a set with a roster, the nodes' heartbeats can stand in for a listing until its cost in quota is repaid.
+	standsIn := func(set *state.Set) bool {
+		return s.reader.Heartbeats && hasRoster(set) && s.Since.Before(set.Listing.Repaid)
+	}
 	startedBlindly := func(f *state.Flight) bool {
 		old := before.Flight(f.VMID)
 		started := old == nil || old.Phase != f.Phase || old.Failure != f.Failure
-		return started && (!s.reader.Heartbeats || !hasRoster(after.Set(f.Set)))
+		return started && !standsIn(after.Set(f.Set))
 	}
 	halts := after.Halt != before.Halt || after.Halt != nil && !after.RollingBack()
 	switch {
