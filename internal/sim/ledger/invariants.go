@@ -164,7 +164,7 @@ func (l *Ledger) checkDrained(verb string, a *account) {
 		l.violate(1, "%s of %s, which still runs %s", verb, a, strings.Join(node.Pods, ", "))
 	case len(node.Disks) > 0:
 		l.checkCure(a, node, fmt.Sprintf("%s of %s, which still has the disks %s", verb, a, strings.Join(node.Disks, ", ")))
-	case len(node.Overdue) > 0 && a.Running && !a.disrupted:
+	case len(node.Overdue) > 0 && a.Running && !a.disrupted && (a.joined || !a.wiped): // No pod has run on a disk that no kubelet has.
 		l.checkCure(a, node, fmt.Sprintf("%s of %s, which may still run %s", verb, a, strings.Join(node.Overdue, ", ")))
 	}
 	if len(node.LocalVolumes) > 0 && verb != "deallocate" && !l.policy().EraseLocalVolumes {

@@ -38,6 +38,8 @@ func (r Request) subject() string {
 		return "" // A watch can lag, or fall silent.
 	case strings.HasPrefix(path, "/api/v1/nodes"):
 		return "nodes/" + r.after("/nodes/")
+	case strings.HasSuffix(path, "/kube-node-lease/leases"):
+		return "leases/"
 	case path == "/api/v1/pods":
 		_, node, _ := strings.Cut(query, "spec.nodename%3d")
 		node, _, _ = strings.Cut(node, "&")
@@ -163,11 +165,32 @@ func (w *Wire) checkKnown(r Request, node string) {
 		}
 	case strings.Contains(r.Body, `"unschedulable":true`) && !a.disrupted && !a.proving() && !slices.Contains(w.ledger.rules.Waived, 2):
 		// The survey that finds room comes some steps earlier. Without a budget there is no room to find.
-		need("cordon of "+node, 4*recent, set+"/", "/")
+		listingAge := 4 * recent
+		if time.Since(w.known["leases/"].last) <= listingAge { // The nodes' leases stand in for a listing that Azure's quota does not allow.
+			listingAge = max(listingAge, recent+pageRepaid*time.Duration(w.ledger.pages(a.Set)))
+		}
+		need("cordon of "+node, listingAge, set+"/", "/")
 		need("cordon of "+node, 4*recent, "nodes/")
 	case strings.Contains(r.Body, `"unschedulable":false`):
 		need("release of "+node, recent, "nodes/"+node, "nodes/")
 	}
+}
+
+// pageRepaid is the longest that scaleroll waits for each page of a listing, to leave two thirds of the quota to others.
+const pageRepaid = 36 * time.Second
+
+// pages returns how many pages a listing of the set has.
+func (l *Ledger) pages(set string) int {
+	const pageSize = 50
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	machines := 0
+	for _, a := range l.machines {
+		if a.Set == set && !a.Gone {
+			machines++
+		}
+	}
+	return (machines + pageSize - 1) / pageSize
 }
 
 // verb returns the request's last segment, if it is a disruptive call.
