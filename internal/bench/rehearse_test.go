@@ -1,12 +1,14 @@
 package bench
 
 import (
+	"context"
 	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -75,34 +77,48 @@ type usage struct {
 	megabytes float64
 }
 
-var rehearsalCosts = map[int]usage{}
+func writeWeekFleet(t *testing.T, nodesEach int) (path string) {
+	path = filepath.Join(t.TempDir(), "fleet.json")
+	rig.Check(t, rig.Must(weekFleet(nodesEach))(t).WriteFile(path))
+	return path
+}
 
-func rehearsalCost(t *testing.T, nodesEach int) usage {
-	if known, ok := rehearsalCosts[nodesEach]; ok {
-		return known
+func rehearsalCost(ctx context.Context, path string) (usage, error) {
+	executable, err := os.Executable()
+	if err != nil {
+		return usage{}, err
 	}
-	path := filepath.Join(t.TempDir(), "fleet.json")
-	if err := rig.Must(weekFleet(nodesEach))(t).WriteFile(path); err != nil {
-		t.Fatal(err)
-	}
-	process := exec.CommandContext(t.Context(), rig.Must(os.Executable())(t), "-test.run=^TestRehearsalProcess$", "-test.v", "-rehearsed="+path)
+	process := exec.CommandContext(ctx, executable, "-test.run=^TestRehearsalProcess$", "-test.v", "-rehearsed="+path)
 	output, err := process.CombinedOutput()
-	if t.Log(string(output)); err != nil {
-		t.Fatal(err)
+	if err != nil {
+		return usage{}, fmt.Errorf("%w: %s", err, output)
 	}
-	state := process.ProcessState
-	kibibytes := rig.Must(strconv.Atoi(string(peakMemory.FindSubmatch(output)[1])))(t)
-	rehearsalCosts[nodesEach] = usage{state.UserTime() + state.SystemTime(), float64(kibibytes) * 1024 / 1e6}
-	return rehearsalCosts[nodesEach]
+	kibibytes, err := strconv.Atoi(string(peakMemory.FindSubmatch(output)[1]))
+	return usage{process.ProcessState.UserTime() + process.ProcessState.SystemTime(), float64(kibibytes) * 1024 / 1e6}, err
 }
 
 func rehearseWeek(t *testing.T) (string, bool) {
-	week := rehearsalCost(t, sized(25, 10))
+	week := rig.Must(rehearsalCost(t.Context(), writeWeekFleet(t, sized(25, 10))))(t)
 	return fmt.Sprintf("%.0f s of processor time, %.0f MB", week.time.Seconds(), week.megabytes), week.time < time.Minute && week.megabytes < 1000
 }
 
+// rehearseTenfold repeats the week for as long as the large fleet takes, since a shared machine's speed changes by the minute.
 func rehearseTenfold(t *testing.T) (string, bool) {
-	week, tenfold := rehearsalCost(t, sized(25, 10)), rehearsalCost(t, sized(250, 20))
-	slower, larger := float64(tenfold.time)/float64(week.time), tenfold.megabytes/week.megabytes
-	return fmt.Sprintf("%.1f times the time, %.1f times the memory", slower, larger), slower <= 12 && larger <= 12
+	small, large := writeWeekFleet(t, sized(25, 10)), writeWeekFleet(t, sized(250, 20))
+	var tenfold, weeks usage
+	var err error
+	var done atomic.Bool
+	go func() {
+		tenfold, err = rehearsalCost(t.Context(), large)
+		done.Store(true)
+	}()
+	runs := 0.0
+	for ; runs == 0 || !done.Load(); runs++ {
+		week := rig.Must(rehearsalCost(t.Context(), small))(t)
+		weeks = usage{weeks.time + week.time, weeks.megabytes + week.megabytes}
+		t.Logf("a week: %.0f s, %.0f MB", week.time.Seconds(), week.megabytes)
+	}
+	rig.Check(t, err)
+	slower, larger := runs*float64(tenfold.time)/float64(weeks.time), runs*tenfold.megabytes/weeks.megabytes
+	return fmt.Sprintf("%.1f times the time (%.0f s), %.1f times the memory (%.0f MB)", slower, tenfold.time.Seconds(), larger, tenfold.megabytes), slower <= 12 && larger <= 12
 }
