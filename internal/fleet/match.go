@@ -15,7 +15,7 @@ type Match struct {
 // A node with an Azure provider ID belongs to the instance that it names and to no other.
 // Any other node belongs by a computer name that only one instance has.
 func MatchNodes(instances []Instance, nodes []Node) map[string]Match {
-	byID, byName := map[string][]*Node{}, map[string][]*Node{}
+	byID, byName := make(map[string][]*Node, len(nodes)), map[string][]*Node{}
 	for i := range nodes {
 		node := &nodes[i]
 		if id, ok := strings.CutPrefix(strings.ToLower(node.ProviderID), "azure://"); ok {
@@ -26,7 +26,7 @@ func MatchNodes(instances []Instance, nodes []Node) map[string]Match {
 			byName[name] = append(byName[name], node)
 		}
 	}
-	bearers := map[string]int{}
+	bearers := make(map[string]int, len(instances))
 	for _, instance := range instances {
 		bearers[hostName(instance.ComputerName)]++
 	}

@@ -12,8 +12,9 @@ import (
 
 // MemoryTable is a Table for the demo and the tests. The zero value is empty and ready.
 type MemoryTable struct {
-	mu       sync.Mutex
-	entities map[Key]Entity
+	mu sync.Mutex
+	// entities are held by partition, and then by row.
+	entities map[string]map[string]Entity
 	writes   int
 }
 
@@ -21,7 +22,7 @@ type MemoryTable struct {
 func (t *MemoryTable) Get(_ context.Context, key Key) (Entity, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return cmp.Or(t.entities[key], Entity{Key: key}), nil
+	return cmp.Or(t.entities[key.Partition][key.Row], Entity{Key: key}), nil
 }
 
 // List implements Table.
@@ -29,8 +30,8 @@ func (t *MemoryTable) List(_ context.Context, after Key, limit int) ([]Entity, e
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	var found []Entity
-	for key, entity := range t.entities {
-		if key.Partition == after.Partition && key.Row > after.Row {
+	for row, entity := range t.entities[after.Partition] {
+		if row > after.Row {
 			found = append(found, entity)
 		}
 	}
@@ -42,15 +43,18 @@ func (t *MemoryTable) List(_ context.Context, after Key, limit int) ([]Entity, e
 func (t *MemoryTable) Put(_ context.Context, entity Entity) (string, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.entities[entity.Key].ETag != entity.ETag {
+	if t.entities[entity.Partition][entity.Row].ETag != entity.ETag {
 		return "", &fleet.Failure{Kind: fleet.Conflict, Doing: "write " + entity.String()}
 	}
 	if t.entities == nil {
-		t.entities = map[Key]Entity{}
+		t.entities = map[string]map[string]Entity{}
+	}
+	if t.entities[entity.Partition] == nil {
+		t.entities[entity.Partition] = map[string]Entity{}
 	}
 	t.writes++
 	entity.ETag = strconv.Itoa(t.writes)
-	t.entities[entity.Key] = entity
+	t.entities[entity.Partition][entity.Row] = entity
 	return entity.ETag, nil
 }
 
@@ -58,9 +62,9 @@ func (t *MemoryTable) Put(_ context.Context, entity Entity) (string, error) {
 func (t *MemoryTable) Delete(_ context.Context, key Key, etag string) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if stored, ok := t.entities[key]; !ok || stored.ETag != etag {
+	if stored, ok := t.entities[key.Partition][key.Row]; !ok || stored.ETag != etag {
 		return &fleet.Failure{Kind: fleet.Conflict, Doing: "delete " + key.String()}
 	}
-	delete(t.entities, key)
+	delete(t.entities[key.Partition], key.Row)
 	return nil
 }

@@ -53,6 +53,18 @@ type Verdict struct {
 
 // Judge compares an instance with the target. model and lineage are those that t was made from.
 func Judge(t Target, model fleet.Model, lineage Lineage, instance fleet.Instance, stamp Stamp) Verdict {
+	return Judging(t, model, lineage)(instance, stamp)
+}
+
+// Judging is Judge for all instances of a set. It hashes the target only once.
+func Judging(t Target, model fleet.Model, lineage Lineage) func(fleet.Instance, Stamp) Verdict {
+	hash := t.Hash()
+	return func(instance fleet.Instance, stamp Stamp) Verdict {
+		return judge(t, hash, model, lineage, instance, stamp)
+	}
+}
+
+func judge(t Target, hash string, model fleet.Model, lineage Lineage, instance fleet.Instance, stamp Stamp) Verdict {
 	if instance.Flexible { // whose tag has whole seconds
 		instance.ModelPending = instance.Profile.Before(cmp.Or(lineage.Foreign, model.Edited).Truncate(time.Second))
 	}
@@ -65,12 +77,12 @@ func Judge(t Target, model fleet.Model, lineage Lineage, instance fleet.Instance
 		verdict := stale("has size %s, not %s", instance.Size, t.Size)
 		resized := stamp.Target
 		resized.Size = t.Size
-		verdict.UpdateSuffices = !stamp.Owed && stamp.describes(instance, t) && resized.Hash() == t.Hash()
+		verdict.UpdateSuffices = !stamp.Owed && stamp.describes(instance, t) && resized.Hash() == hash
 		return verdict
 	case stamp.Owed:
 		return stale("was updated, but not yet reimaged")
 	case stamp.describes(instance, t):
-		return judgeByStamp(t, instance, stamp)
+		return judgeByStamp(t, hash, instance, stamp)
 	default:
 		return judgeBySight(t, model, lineage, instance, stamp)
 	}
@@ -82,13 +94,13 @@ func (s Stamp) describes(instance fleet.Instance, t Target) bool {
 		s.Disk == instance.Disk && s.Target.ShownBy(instance)
 }
 
-func judgeByStamp(t Target, instance fleet.Instance, stamp Stamp) Verdict {
+func judgeByStamp(t Target, hash string, instance fleet.Instance, stamp Stamp) Verdict {
 	lacksExtensions := stamp.Target.Extensions != t.Extensions && instance.ModelPending
 	inDoubt := stamp.Target.Doubts != t.Doubts
 	switch {
 	case stamp.Target.Revision != t.Revision:
 		return stale("the model's boot data or another of its secrets has changed")
-	case stamp.Hash != t.Hash():
+	case stamp.Hash != hash:
 		return stale("the model's guest settings have changed")
 	case lacksExtensions && t.RollsExtensions:
 		return Verdict{Standing: Stale, Why: "the model's extensions have changed", UpdateSuffices: true}

@@ -58,6 +58,7 @@ func (s *Set) Add(in *Instance) {
 
 // Judge compares each instance with the set's target, and keeps the verdict on the instance.
 func (s *Set) Judge() {
+	judge := target.Judging(s.Target, s.Model.Set.Model, s.Stored.Lineage)
 	for _, in := range s.Instances {
 		switch {
 		case !s.HasTarget():
@@ -65,7 +66,7 @@ func (s *Set) Judge() {
 		case s.Policy.Strategy.Delegated() && in.Image.Is(s.Target.Image):
 			in.Verdict = target.Verdict{Standing: target.Current} // In its upgrade modes, Azure applies the rest of the model.
 		default:
-			in.Verdict = target.Judge(s.Target, s.Model.Set.Model, s.Stored.Lineage, in.Instance, in.Row.Stamp)
+			in.Verdict = judge(in.Instance, in.Row.Stamp)
 		}
 		if s.reused {
 			in.Verdict.Adopt = false // An old listing is no ground for a stamp.

@@ -4,7 +4,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"strconv"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -68,13 +67,12 @@ func encode(r *http.Request, object runtime.Object) answer {
 }
 
 func (a answer) send(w http.ResponseWriter, code int) {
-	size := 0
-	for _, part := range a.body {
-		size += len(part)
-	}
 	w.Header().Set("Content-Type", a.mediaType)
-	w.Header().Set("Content-Length", strconv.Itoa(size))
 	w.WriteHeader(code)
+	if inProcess, ok := w.(interface{ Share(net.Buffers) }); ok {
+		inProcess.Share(a.body)
+		return
+	}
 	for _, part := range a.body {
 		_, _ = w.Write(part) // a caller that has gone is the caller's affair
 	}

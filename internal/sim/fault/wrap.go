@@ -5,9 +5,11 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"regexp"
+	"slices"
 	"strconv"
 	"time"
 
@@ -48,33 +50,35 @@ func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
 			return nil, err
 		}
 	}
-	recorder := httptest.NewRecorder()
+	recorder := &sharingRecorder{ResponseRecorder: httptest.NewRecorder()}
 	arriving := r.Clone(context.WithoutCancel(r.Context()))
 	arriving.Host, arriving.Body = r.URL.Host, io.NopCloser(bytes.NewReader(body.Bytes()))
 	call := Call{Service: server.Service, Method: r.Method, Path: r.URL.RequestURI(), Body: body.String()}
 	effect, err := t.process.pass(r.Context(), call, func() int {
-		server.ServeHTTP(presized{recorder}, arriving)
+		server.ServeHTTP(recorder, arriving)
 		return recorder.Code
 	})
 	if err != nil {
 		return nil, err
 	}
 	if effect.Status != 0 {
-		answerInstead(recorder, server.Service, effect)
+		answerInstead(recorder.ResponseRecorder, server.Service, effect)
 	}
 	response := recorder.Result()
-	response.Request = r
+	if response.Request = r; recorder.shared != nil {
+		response.Body = io.NopCloser(&recorder.shared)
+	}
 	return response, nil
 }
 
-// presized makes room for the whole answer at once, which saves copying a long list over and over.
-type presized struct{ *httptest.ResponseRecorder }
-
-func (w presized) WriteHeader(code int) {
-	size, _ := strconv.Atoi(w.Header().Get("Content-Length")) // Without one, the room grows as needed.
-	w.Body.Grow(size)
-	w.ResponseRecorder.WriteHeader(code)
+// sharingRecorder can pass a long answer on without copying it.
+type sharingRecorder struct {
+	*httptest.ResponseRecorder
+	shared net.Buffers
 }
+
+// Share takes the whole body, whose bytes must never change.
+func (w *sharingRecorder) Share(body net.Buffers) { w.shared = slices.Clone(body) }
 
 // CancelRequest keeps client-go from warning that it cannot cancel one. The request's context does that.
 func (transport) CancelRequest(*http.Request) {}

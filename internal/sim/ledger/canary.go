@@ -26,6 +26,11 @@ func (l *Ledger) land(a *account) {
 // up notes that a machine's guest works. One that scaleroll did not bring needs no trial.
 func (l *Ledger) up(a *account) {
 	a.joined = true
+	now := sighting{a.Guest, a.given, a.disrupted}
+	if a.lastUp == now {
+		return // Each change to any node brings every machine here, and entering the same again would add nothing.
+	}
+	a.lastUp = now
 	if !slices.Contains(l.images[a.Set], a.Guest.Image) {
 		l.images[a.Set] = append(l.images[a.Set], a.Guest.Image)
 	}
@@ -35,6 +40,12 @@ func (l *Ledger) up(a *account) {
 	} else if a.given != a.Guest && !a.disrupted {
 		l.tried[key] = time.Time{}
 	}
+}
+
+// sighting is what a machine ran while it was up, and what scaleroll had done to it.
+type sighting struct {
+	guest, given Guest
+	disrupted    bool
 }
 
 // trialOf says what needs a canary of its own. A Flexible set does not show that its boot data have changed.

@@ -215,6 +215,7 @@ type account struct {
 	meant time.Time
 	// joined is true if its kubelet has run on that disk.
 	joined bool
+	lastUp sighting
 	// unwatched is true from a wipe under cloudOnly until its node is back.
 	unwatched bool
 	// ambiguous is true if others made it when scaleroll could have taken it for its own.
