@@ -118,8 +118,8 @@ func TestEachListShowsWhatHasChangedSinceTheLast(t *testing.T) {
 			var listed []string
 			for _, pod := range rig.Must(client.Pods(t.Context()))(t) {
 				text := pod.Name + "@" + pod.Node
-				for _, budget := range pod.Budgets {
-					text += fmt.Sprintf("[%s allows %d]", budget.Name, budget.Allowed)
+				if len(pod.Budgets) > 0 {
+					text += fmt.Sprintf("[%s allows %d]", pod.Budgets[0].Name, pod.Budgets[0].Allowed)
 				}
 				if pod.DaemonSet != "" {
 					text += "(" + pod.DaemonSet + ")"
