@@ -75,13 +75,12 @@ func (c *Client) pods(ctx context.Context, nodes []string, daemonSets []string, 
 			}
 		})
 	} else {
-		found, listed.version, err = relist(ctx, c, core, "pods", &c.known.pods, readPod)
+		found, listed.version, err = relist(ctx, c, core, "pods", &c.known.pods, sharingLabels())
 		found = slices.DeleteFunc(found, func(pod *listedPod) bool { return nodes != nil && !slices.Contains(nodes, pod.Node) })
 	}
 	listed.daemonSets, listed.pods = daemonSets, make([]fleet.Pod, len(found))
 	for i, pod := range found {
 		listed.pods[i] = pod.among(daemonSets)
-		// A workload's pods follow one another in a list, and mostly have the same labels.
 		if i > 0 && found[i-1].Namespace == pod.Namespace && maps.Equal(found[i-1].labels, pod.labels) {
 			listed.pods[i].Budgets = listed.pods[i-1].Budgets
 		} else {
@@ -98,6 +97,18 @@ type listedPod struct {
 	// ownDaemonSet is true if its DaemonSet is one of Kubernetes' own.
 	// Another group's DaemonSet cannot be looked up, and would put an evicted pod straight back.
 	ownDaemonSet bool
+}
+
+// sharingLabels returns a readPod that saves memory. A workload's pods follow one another in a list, and mostly have the same labels.
+func sharingLabels() func(*corev1.Pod) listedPod {
+	var last map[string]string
+	return func(object *corev1.Pod) listedPod {
+		if !maps.Equal(object.Labels, last) {
+			last = object.Labels
+		}
+		object.Labels = last
+		return readPod(object)
+	}
 }
 
 // among returns the pod as it is, given the cluster's DaemonSets.
