@@ -18,7 +18,7 @@ func (s *survey) suspendFeature(set *census.Set) bool {
 	case azure.AutomaticOSUpgrade:
 		call.Verb = fleet.SuspendOSUpgrade
 		suspended.OSUpgrade = true
-	case !azure.AutomaticRepairs || suspended.RepairsConfirmed:
+	case !azure.AutomaticRepairs || azure.Flexible && suspended.RepairsConfirmed: // Only a Uniform set shows whether they have been resumed since.
 		return false
 	case azure.Flexible || turn.Gather(s.Batch, s.Seen.Repairs, turn.ReadRepairs{Set: set.ID}):
 		call.Verb = fleet.SuspendRepairs

@@ -58,6 +58,18 @@ func TestRepairsThatSomeoneElseSuspendedStaySo(t *testing.T) {
 	})
 }
 
+func TestRepairsThatAreResumedDuringARolloutAreSuspendedAgain(t *testing.T) {
+	spec := workers(2)
+	spec.Sets[0].AutomaticRepairs = true
+	simulate(t, spec, func(w world) {
+		w.Publish("1.1.0")
+		w.until("the canary's wipe", func() bool { return len(w.calls("start")) > 0 })
+		w.set().Edit(func(s *arm.Spec) { s.RepairsSuspended = false })
+		w.finishes("1.1.0")
+		equal(w, "suspended", false, w.set().Spec().RepairsSuspended)
+	})
+}
+
 func TestManageImageIsRefusedBesideAutomaticOSUpgrade(t *testing.T) {
 	spec := withPolicy(workers(2), "manageImage: true")
 	spec.Sets[0].AutomaticOSUpgrade = true
