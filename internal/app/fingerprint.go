@@ -12,6 +12,7 @@ import (
 // unsetFields removes the fields that older releases lack from a printed configuration, wherever they are unset.
 // Two releases that run side by side during a deployment then agree on every configuration that both can read.
 var unsetFields = strings.NewReplacer(
+	" Rest:0s", "",
 	fmt.Sprintf(" Health:%+v", callout.Health{}), "",
 	fmt.Sprintf(" TLS:%+v", callout.TLS{}), "",
 	" LeaveCrashing:false", "",

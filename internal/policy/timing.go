@@ -24,8 +24,8 @@ type Timing struct {
 	Recheck time.Duration
 	// Idle is the delay between two surveys of an idle cluster, and so the cost of a lost event.
 	Idle time.Duration
-	// Vouch is the most that two healthy surveys prove of the time between them.
-	Vouch time.Duration
+	// Rest is how much longer than Idle the cluster may go unread and still count as healthy. Only a rehearsal sets it.
+	Rest time.Duration
 }
 
 // NewTiming returns the protocol's durations, divided by speedup. Anything but 1 is for simulators.
@@ -42,6 +42,5 @@ func NewTiming(speedup float64) Timing {
 		Heartbeat: scaled(10 * time.Second),
 		Recheck:   scaled(time.Minute),
 		Idle:      scaled(10 * time.Minute),
-		Vouch:     scaled(20 * time.Minute),
 	}
 }

@@ -169,7 +169,8 @@ func checkPlan(f Facts, r *report) {
 		}
 	}
 	for _, warning := range plan.Warnings {
-		if !strings.Contains(warning, placement.Phrase) { // checkPlacement has said that, of current instances too
+		// checkPlacement and the check of the images have said these already.
+		if !strings.Contains(warning, placement.Phrase) && !strings.Contains(warning, status.UnreadVersions) {
 			r.add(Warning, "", "%s.", warning)
 		}
 	}

@@ -193,7 +193,7 @@ func (s *site) configure(clusters []policy.Cluster, mode func(policy.Mode) polic
 		c := &s.runner.Clusters[i]
 		c.Mode, c.Store, c.Timing = mode(c.Mode), s.runner.StoreName, s.runner.Timing
 		c.Fingerprint = string(c.Mode)
-		c.Timing.Vouch += longestRest // A cluster rests only while nothing can happen to it.
+		c.Timing.Rest = longestRest // A cluster rests only while nothing can happen to it.
 	}
 }
 

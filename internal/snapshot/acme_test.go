@@ -122,7 +122,12 @@ func acmeAPIServer(t *testing.T) APIServer {
 			fmt.Fprint(w, `{"apiVersion": "v1", "kind": "Status", "status": "Failure", "reason": "NotFound", "code": 404}`)
 			return
 		}
-		answer := map[string]any{"items": lists[path.Base(r.URL.Path)], "gitVersion": "v1.34.3-acme"}
+		resource := path.Base(r.URL.Path)
+		kinds := map[string]string{
+			"nodes": "NodeList", "pods": "PodList", "persistentvolumes": "PersistentVolumeList",
+			"volumeattachments": "VolumeAttachmentList", "poddisruptionbudgets": "PodDisruptionBudgetList",
+		}
+		answer := map[string]any{"kind": kinds[resource], "items": lists[resource], "gitVersion": "v1.34.3-acme"}
 		if err := json.NewEncoder(w).Encode(answer); err != nil {
 			t.Error(err)
 		}

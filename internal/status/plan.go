@@ -23,6 +23,9 @@ type Plan struct {
 	WhenNeededSavesSeconds int `json:"whenNeededSavesSeconds,omitempty"`
 }
 
+// UnreadVersions ends a plan's warning that a gallery has not answered.
+const UnreadVersions = "its image's versions could not be read"
+
 // Next is the status that the cluster would have after one more look.
 type Next struct {
 	State   State  `json:"state"`

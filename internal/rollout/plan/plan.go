@@ -41,7 +41,7 @@ func Make(r survey.Rehearsal, include func(gate.Facts, *census.Set) bool) (statu
 		plan.ScaleSets = append(plan.ScaleSets, planSet(facts, set))
 		if set.Model.CatalogFailure != nil {
 			plan.Warnings = append(plan.Warnings, fmt.Sprintf(
-				"it is not known which instances of scale set %s would be rolled, because its image's versions could not be read", set.ID.Name))
+				"it is not known which instances of scale set %s would be rolled, because %s", set.ID.Name, status.UnreadVersions))
 		}
 		if c.Refusal != nil {
 			continue

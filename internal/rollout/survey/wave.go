@@ -44,7 +44,7 @@ func (s *survey) timeRuns() {
 			continue
 		}
 		// A long gap between two surveys proves little, so it counts only in part.
-		run.Healthy += min(s.Now.Sub(cmp.Or(run.Seen, s.Now)), s.Timing.Vouch)
+		run.Healthy += min(s.Now.Sub(cmp.Or(run.Seen, s.Now)), 2*s.Timing.Idle+s.Timing.Rest)
 		run.Seen = s.Now
 		if run.Healthy < s.Cluster.Bake {
 			s.SurveyWithin(s.Cluster.Bake - run.Healthy)

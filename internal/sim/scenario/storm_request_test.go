@@ -86,7 +86,7 @@ func (s *storm) send(ask ledger.Ask) {
 
 // disclaims reports whether a plan says that more may be rolled than it lists: after a pause that ends by itself, or once the gallery answers.
 func disclaims(plan *status.Plan) bool {
-	unread := strings.Contains(strings.Join(plan.Warnings, "\n"), "it is not known which instances")
+	unread := strings.Contains(strings.Join(plan.Warnings, "\n"), status.UnreadVersions)
 	return unread || plan.Next.State == status.Paused && !plan.Next.Until.IsZero()
 }
 
